@@ -1,0 +1,1 @@
+"""Bundled studies, recipes and sample images."""

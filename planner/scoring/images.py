@@ -1,0 +1,90 @@
+"""The worst case on per-image evidence: the attacker picks the best known example for each image."""
+
+import math
+
+import numpy as np
+
+from ..files import Array
+from ..sets import members
+from ..study.evidence import Evidence
+from .coverage import covered_sets
+from .game import TIE, Mix, Outcome, meets, unpack
+from .program import best_mix
+
+_Z_95 = 1.959964
+
+
+class ImageGame:
+    uses_whole_repertoire = False
+
+    def __init__(self, evidence: Evidence, clean: Array, radius: float) -> None:
+        self.count, self.clean = evidence.images, clean
+        self.image, self.fooled = evidence.fooled_within(radius)
+        self.sets = covered_sets(evidence.missed)
+        self.falls = np.zeros((len(clean), self.count), bool)
+        """Per defense and image, whether any example fools that defense."""
+        examples, defenses = np.nonzero(self.fooled)
+        self.falls[defenses, self.image[examples]] = True
+
+    def bound(self, defenses: int) -> float:
+        """An image is lost if one example fools all members. If each falls alone, the likeliest one does."""
+        inside = members(defenses)
+        held = np.where(self.falls[inside].all(0), 1 - 1 / len(inside), 1.0)
+        held[self.image[self.fooled[:, inside].all(1)]] = 0
+        return 100 * float(held.mean())
+
+    def solve(self, defenses: int, min_clean: float) -> Outcome | None:
+        inside = members(defenses)
+        if not meets(self.clean[inside].max(), min_clean):
+            return None
+        shares = best_mix(*self._program(inside), self.clean[inside], min_clean) if inside[1:] else np.ones(1)
+        mix = {index: float(share) for index, share in zip(inside, shares, strict=True) if share}
+        held = self.per_image(mix)
+        best_member = min(mix, key=lambda index: self.falls[index].sum())
+        if len(mix) > 1 and not beyond_noise(held, self.per_image({best_member: 1})):
+            return None
+        return Outcome(100 * float(held.sum()) / self.count, mix, float(shares @ self.clean[inside]))
+
+    def per_image(self, mix: Mix) -> Array:
+        """The chance of a right answer to each image's most harmful example."""
+        inside, shares = unpack(mix)
+        held = np.ones(self.count)
+        np.minimum.at(held, self.image, ~self.fooled[:, inside] @ shares)
+        return held
+
+    def worst_case(self, mix: Mix) -> float:
+        return 100 * float(self.per_image(mix).sum()) / self.count
+
+    def retries(self, mix: Mix) -> float:
+        return 100 * float((~self.falls[list(mix)].any(0)).sum()) / self.count
+
+    def _program(self, inside: list[int]) -> tuple[Array, Array, Array]:
+        """Images with the same largest fooled subsets form one group, which keeps the program small."""
+        subsets = np.arange(2 ** len(inside))
+        reached = np.zeros((len(subsets), self.count), bool)
+        reached[0] = True
+        reached[self.fooled[:, inside] @ (1 << np.arange(len(inside))), self.image] = True
+        lacking = [subsets[subsets >> bit & 1 == 0] for bit in range(len(inside))]
+        for bit, without in enumerate(lacking):
+            reached[without] |= reached[without | 1 << bit]
+        largest = reached.copy()
+        for bit, without in enumerate(lacking):
+            largest[without] &= ~reached[without | 1 << bit]
+        packed = np.packbits(largest.T.copy(), axis=1)
+        _, first, counts = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True, return_counts=True)
+        groups, fooled = np.nonzero(largest.T[first])
+        return 100.0 * (fooled[:, None] >> np.arange(len(inside)) & 1 == 0), groups, counts / self.count
+
+
+def beyond_noise(better: Array, worse: Array) -> bool:
+    """Whether the paired 95% interval of the per-image gain lies above zero."""
+    gains = better - worse
+    return len(gains) > 1 and bool(gains.mean() - _Z_95 * gains.std(ddof=1) / math.sqrt(len(gains)) > TIE)
+
+
+def interval(percent: float, images: int) -> tuple[float, float]:
+    """Wilson's 95% interval. For a mix, whose images score between 0 and 1, it errs on the wide side."""
+    share, spread = min(percent / 100, 1), _Z_95**2 / images
+    middle = (share + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    return max(0.0, 100 * (middle - half)), min(100.0, 100 * (middle + half))

@@ -1,0 +1,75 @@
+"""Scores of sets and repertoires, solved only when a bound cannot settle the question."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from ..clock import Clock
+from ..sets import is_subset
+from ..study.model import Study
+from .average import AverageGame
+from .game import TIE, Game, Outcome
+from .images import ImageGame
+from .rows import RowGame
+
+
+class Scores:
+    def __init__(self, game: Game, sets: Sequence[int] | None = None) -> None:
+        self.game = game
+        self.bounds = {mask: game.bound(mask) for mask in (game.sets if sets is None else sets)}
+        self.sets = sorted(self.bounds, key=lambda mask: -self.bounds[mask])
+        """Most promising first."""
+        self._outcomes: dict[tuple[int, float], Outcome | None] = {}
+
+    def outcome(self, defenses: int, min_clean: float, clock: Clock) -> Outcome | None:
+        """Once time is up, a mix that still needs the solver is left open, and counts as having none."""
+        key = defenses, min_clean
+        if key not in self._outcomes:
+            if defenses.bit_count() > 1 and not self.game.uses_whole_repertoire and clock.is_up():
+                return None
+            self._outcomes[key] = self.game.solve(defenses, min_clean)
+        return self._outcomes[key]
+
+    def is_open(self, defenses: int, min_clean: float) -> bool:
+        return (defenses, min_clean) not in self._outcomes
+
+    def within(self, repertoire: int) -> list[int]:
+        return [mask for mask in self.sets if is_subset(mask, repertoire)]
+
+    def best(
+        self, repertoire: int, clock: Clock, min_clean: float = 0, among: Sequence[int] | None = None
+    ) -> Outcome | None:
+        """The best mix that a repertoire allows. `among` narrows the sets to look through."""
+        if self.game.uses_whole_repertoire:
+            return self.outcome(repertoire, min_clean, clock) if repertoire in self.bounds else None
+        found: list[Outcome] = []
+        highest = 0.0
+        for mask in self.sets if among is None else among:
+            if self.bounds[mask] < highest - TIE:
+                break
+            if is_subset(mask, repertoire) and (outcome := self.outcome(mask, min_clean, clock)):
+                found.append(outcome)
+                highest = max(highest, outcome.score)
+        return min((outcome for outcome in found if outcome.score >= highest - TIE), key=_preference, default=None)
+
+
+def _preference(outcome: Outcome) -> tuple[float, int, list[int]]:
+    return -round(outcome.clean, 6), len(outcome.mix), list(outcome.mix)
+
+
+@lru_cache(maxsize=16)
+def attacker_of(study: Study, attacks: tuple[str, ...], radius: float | None) -> RowGame | ImageGame:
+    if study.evidence is not None and radius is not None:
+        return ImageGame(study.evidence, study.matrix.clean, radius)
+    return RowGame(study.matrix, attacks)
+
+
+@lru_cache(maxsize=16)
+def scores_of(study: Study, objective: str, attacks: tuple[str, ...], radius: float | None) -> Scores:
+    """Cached, so that a new budget or cost solves nothing twice."""
+    if objective == "average":
+        return Scores(AverageGame(study.matrix, attacks))
+    game = attacker_of(study, attacks, radius)
+    if objective == "retries":
+        # Each further member is one more way to lose an image, so no mix beats its best member alone.
+        return Scores(game, [mask for mask in game.sets if mask.bit_count() == 1])
+    return Scores(game)

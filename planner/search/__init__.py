@@ -1,0 +1,1 @@
+"""Choosing what to train, in what order, and on which worker."""

@@ -1,0 +1,158 @@
+"""Choosing among the scored sets of defenses: the best for a budget, and the best at every budget."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..clock import Clock
+from ..scoring.game import TIE, Outcome
+from ..scoring.scores import Scores
+from ..sets import as_table
+from .order import best_order, is_larger
+from .timetable import Slot, Timetable, Timetabler, in_order
+from .workload import Workload
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    defenses: int
+    components: int
+    cost: int
+    soonest: int
+    """No timetable finishes before this. On one worker it is the cost."""
+    bound: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    outcome: Outcome
+    slots: list[Slot]
+    is_proved: bool
+    bound: float
+    order_is_exact: bool
+
+
+@dataclass(frozen=True)
+class Point:
+    """A budget at which the best score rises."""
+
+    ticks: int
+    outcome: Outcome
+    components: int
+
+
+class Search:
+    def __init__(
+        self, workload: Workload, scores: Scores, *, workers: int = 1, min_clean: float = 0, clock: Clock | None = None
+    ) -> None:
+        self.workload, self.scores, self.workers, self.min_clean = workload, scores, workers, min_clean
+        self.clock = clock or Clock()
+        self.timetabler = Timetabler(workload, workers, self.clock)
+        self.frontier_is_proved = True
+        closures = {mask: workload.closure(mask) for mask in scores.sets}
+        if scores.game.uses_whole_repertoire:
+            closures = {mask: needed for mask, needed in closures.items() if workload.repertoire(needed) == mask}
+        table = as_table(list(closures.values()), len(workload.ticks))
+        costs = table @ np.array(workload.ticks, np.int64)
+        soonest = np.maximum(-(-costs // workers), (table * self.timetabler.earliest_end).max(1, initial=0))
+        self.options = [
+            Option(mask, needed, cost, time, scores.bounds[mask])
+            for (mask, needed), cost, time in zip(closures.items(), costs.tolist(), soonest.tolist(), strict=True)
+        ]
+
+    def best(self, budget: float) -> Choice | None:
+        affordable = [option for option in self.options if option.soonest <= budget]
+        score, undecided = self._highest_score(affordable, budget)
+        if score is None:
+            return None
+        tied, is_proved = self._earliest([option for option in affordable if option.bound >= score - TIE], score, budget)
+        bound = max([score, *undecided])
+        return self._largest_area(tied, is_proved and bound <= score + TIE, bound)
+
+    def frontier(self, above: float = -math.inf) -> Iterator[Point]:
+        """Options wait in order of their soonest finish, and are timetabled only if they would raise the score."""
+        queue = [(option.soonest, option.cost, number, False) for number, option in enumerate(self.options)]
+        heapq.heapify(queue)
+        pending: Point | None = None
+        while queue:
+            ticks, cost, number, is_timetabled = heapq.heappop(queue)
+            if pending and ticks > pending.ticks:
+                yield pending
+                pending = None
+            option = self.options[number]
+            if option.bound <= above + TIE:
+                continue
+            outcome = self._outcome(option)
+            self.frontier_is_proved &= not self._is_open(option)
+            if outcome is None or outcome.score <= above + TIE:
+                continue
+            if is_timetabled or self.workers == 1:
+                above, pending = outcome.score, Point(ticks, outcome, option.components)
+            else:
+                timetable = self.timetabler.shortest(option.components)
+                self.frontier_is_proved &= timetable.is_proved
+                heapq.heappush(queue, (timetable.finish, cost, number, True))
+        if pending:
+            yield pending
+
+    def _highest_score(self, options: list[Option], budget: float) -> tuple[float | None, list[float]]:
+        """Also the bounds of options that time did not suffice to decide."""
+        score: float | None = None
+        undecided = []
+        for option in options:
+            if score is not None and option.bound <= score:
+                break
+            outcome = self._outcome(option)
+            if self._is_open(option):
+                undecided.append(option.bound)
+            elif outcome and (score is None or outcome.score > score):
+                timetable = self.timetabler.fitting(option.components, budget)
+                if timetable.finish <= budget:
+                    score = outcome.score
+                elif timetable.lower_bound <= budget:
+                    undecided.append(outcome.score)
+        return score, undecided
+
+    def _earliest(self, options: list[Option], score: float, budget: float) -> tuple[dict[int, Timetable], bool]:
+        """The sets of components that reach the score with the earliest finish, then the lowest cost."""
+        best, tied = (budget, math.inf), {}
+        doubts = []
+        for option in sorted(options, key=lambda option: (option.soonest, option.cost)):
+            if (option.soonest, option.cost) > best:
+                break
+            outcome = self._outcome(option)
+            if self._is_open(option):
+                doubts.append((option.soonest, option.cost))
+            elif outcome and outcome.score >= score - TIE:
+                timetable = self.timetabler.shortest(option.components)
+                doubts.append((timetable.lower_bound, option.cost))
+                if (timetable.finish, option.cost) < best:
+                    best, tied = (timetable.finish, option.cost), {}
+                if (timetable.finish, option.cost) == best:
+                    tied[option.components] = timetable
+        return tied, min(doubts) >= best
+
+    def _largest_area(self, tied: dict[int, Timetable], is_proved: bool, bound: float) -> Choice:
+        candidates = []
+        for components, timetable in tied.items():
+            if candidates and self.clock.is_up():
+                break
+            order, area, is_exact = best_order(self.workload, self.scores, components, self.clock)
+            outcome = self.scores.best(self.workload.repertoire(components), self.clock, self.min_clean)
+            assert outcome is not None
+            slots = in_order(self.workload, order, self.workers)
+            if Timetable(slots).finish > timetable.finish:
+                slots = timetable.slots
+            choice = Choice(outcome, slots, is_proved, bound, is_exact and self.workers == 1)
+            candidates.append((area, -round(outcome.clean, 6), order, choice))
+        largest = max(area for area, *_ in candidates)
+        return min((entry for entry in candidates if not is_larger(largest, entry[0])), key=lambda entry: entry[1:3])[3]
+
+    def _outcome(self, option: Option) -> Outcome | None:
+        return self.scores.outcome(option.defenses, self.min_clean, self.clock)
+
+    def _is_open(self, option: Option) -> bool:
+        return self.scores.is_open(option.defenses, self.min_clean)

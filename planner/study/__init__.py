@@ -1,0 +1,1 @@
+"""Studies: components, defenses and measured accuracies, and the files that hold them."""

@@ -1,0 +1,104 @@
+"""Per-image evidence: the smallest known L2 norm at which each set of defenses is fooled together."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError, some_of
+from ..files import Array, pack_arrays, unpack_arrays
+from ..schema import FORMAT
+from ..sets import as_table, from_table
+from .names import Roster
+
+MAX_IMAGES = 100_000
+MAX_SET_SIZE = 8
+_MAX_UNPACKED_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A list of examples. Each credits every subset of the defenses that it fools."""
+
+    images: int
+    image: Array
+    norm: Array
+    fooled: Array
+    """Shaped (example, defense)."""
+    missed: Mapping[int, int]
+    """The sets that the joint attack ran on, and on how many images no example fools the whole set."""
+
+    def fooled_within(self, radius: float) -> tuple[Array, Array]:
+        # An example made at exactly this radius may measure a rounding error longer.
+        near = self.norm <= radius * (1 + 1e-5)
+        return self.image[near], self.fooled[near]
+
+    def smallest_norms(self, defenses: Iterable[int]) -> Array:
+        """Per image, the norm that fools all of `defenses` at once; infinite if none is known."""
+        norms = np.full(self.images, np.inf, np.float32)
+        fooling = self.fooled[:, list(defenses)].all(1)
+        np.minimum.at(norms, self.image[fooling], self.norm[fooling])
+        return norms
+
+    def to_bytes(self, defenses: Roster) -> bytes:
+        arrays = {
+            "format": np.array(FORMAT),
+            "defenses": np.array(defenses.ids),
+            "images": np.array(self.images),
+            "image": self.image.astype(np.int32),
+            "norm": self.norm.astype(np.float32),
+            "fooled": self.fooled,
+            "attacked": as_table(list(self.missed), len(defenses)),
+            "missed": np.array(list(self.missed.values()), np.int32),
+        }
+        return pack_arrays(arrays, compress=True)
+
+
+def without_redundant(image: Array, norm: Array, fooled: Array) -> tuple[Array, Array, Array]:
+    """Drop each example that fools no more than a shorter one of the same image does."""
+    order = np.lexsort((-fooled.sum(1), norm, image))
+    kept: list[int] = []
+    known: dict[int, list[int]] = {}
+    for index, owner, mask in zip(order.tolist(), image[order].tolist(), from_table(fooled[order]), strict=True):
+        shorter = known.setdefault(owner, [])
+        if mask and not any(mask & other == mask for other in shorter):
+            shorter.append(mask)
+            kept.append(index)
+    return image[kept], norm[kept], fooled[kept]
+
+
+def read_evidence(content: bytes, source: str, defenses: Roster) -> Evidence:
+    """Columns follow `defenses`. One that the file lacks was never attacked, so it is never recommended."""
+    arrays = unpack_arrays(content, source, _MAX_UNPACKED_BYTES)
+    try:
+        if int(arrays["format"]) != FORMAT:
+            raise ValueError(f"this release reads format {FORMAT}, not {arrays['format']}; upgrade it")
+        names, images = [str(name) for name in arrays["defenses"]], int(arrays["images"])
+        image, norm, fooled, attacked, missed = (arrays[n] for n in ("image", "norm", "fooled", "attacked", "missed"))
+        if not 1 <= images <= MAX_IMAGES:
+            raise ValueError(f"it must cover 1 to {MAX_IMAGES:,} images")
+        shapes = image.shape, norm.shape, fooled.shape, attacked.shape
+        kinds = "".join(values.dtype.kind for values in (image, norm, fooled, attacked, missed))
+        count = len(image)
+        if shapes != ((count,), (count,), (count, len(names)), (missed.size, len(names))) or kinds != "ifbbi":
+            raise ValueError("its arrays have the wrong shapes or types")
+        if not ((image >= 0) & (image < images) & (norm >= 0)).all():
+            raise ValueError("it holds an image number or a norm that is out of range")
+        if attacked.sum(1).max(initial=0) > MAX_SET_SIZE:
+            raise ValueError(f"it holds a target set of more than {MAX_SET_SIZE} defenses")
+    except KeyError as error:
+        raise InputError(f"{source}: not an evidence file: it has no array {error}") from error
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{source}: {error}") from error
+    known = np.array([name in defenses for name in names], bool)
+    if not known.any():
+        raise InputError(f"{source}: it is about other defenses than the study's: {some_of(names)}")
+
+    def reordered(table: Array) -> Array:
+        result = np.zeros((len(table), len(defenses)), bool)
+        result[:, [defenses.index(name) for name in names if name in defenses]] = table[:, known]
+        return result
+
+    kept = attacked.any(1) & ~attacked[:, ~known].any(1)
+    sets = dict(zip(from_table(reordered(attacked[kept])), missed[kept].tolist(), strict=True))
+    return Evidence(images, image, norm, reordered(fooled), sets)

@@ -1,0 +1,109 @@
+"""Studies as folders of files, bundled or the user's own."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import tomli_w
+
+from ..errors import InputError, unknown_name
+from ..files import parse_toml, read_bytes, write_atomically
+from ..schema import validate
+from .evidence import read_evidence
+from .manifest import Manifest
+from .matrix_reader import read_matrix
+from .model import Study
+
+MANIFEST, EVIDENCE, RECIPE = "study.toml", "evidence.npz", "recipe.toml"
+MATRICES = ("accuracy.csv", "accuracy.xlsx", "accuracy.tsv")
+ATTACK_LOG, GALLERY = "attacks.csv", "gallery.npz"
+# The gallery is left out: it holds the user's images, and a study is for passing around.
+STUDY_FILES = (MANIFEST, *MATRICES, EVIDENCE, RECIPE, ATTACK_LOG)
+_MAX_MANIFEST_BYTES = 2 * 2**20
+
+
+def bundled_studies() -> dict[str, Path]:
+    folder = Path(str(files("planner.data"))) / "studies"
+    return {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{MANIFEST}"))}
+
+
+def load_study(study: str | os.PathLike[str] = "paper-fashion-mnist") -> Study:
+    """Open a study folder, or a bundled study by name."""
+    folder = Path(study).expanduser()
+    if os.path.isfile(folder) and folder.name.casefold() in STUDY_FILES:
+        folder = folder.parent
+    found = _study_files(folder)
+    name = str(study).strip().casefold()
+    if MANIFEST not in found and name in bundled_studies():
+        return load_bundled(name)
+    if not os.path.isdir(folder):
+        raise InputError(f"{study}: no such folder, and " + unknown_name("bundled study", name, bundled_studies()))
+    return parse_study({name: read_bytes(path) for name, path in found.items()}, folder)
+
+
+@cache
+def load_bundled(name: str) -> Study:
+    folder = bundled_studies()[name]
+    return parse_study({name: read_bytes(path) for name, path in _study_files(folder).items()}, folder, name)
+
+
+def _study_files(folder: Path) -> dict[str, Path]:
+    try:
+        paths = sorted(folder.iterdir()) if os.path.isdir(folder) else []
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from error
+    return {path.name.casefold(): path for path in paths if path.name.casefold() in STUDY_FILES}
+
+
+def parse_study(contents: Mapping[str, bytes], folder: Path | None = None, bundled_as: str | None = None) -> Study:
+    """A study from the contents of its files, keyed by their standard names."""
+
+    def source(name: str) -> str:
+        return str(folder / name) if folder else name
+
+    matrices = [name for name in MATRICES if name in contents]
+    if MANIFEST not in contents or not matrices:
+        lacking = MANIFEST if MANIFEST not in contents else "accuracy.csv (or accuracy.xlsx)"
+        raise InputError(f"{folder or 'the study'}: {lacking} is missing; `planner init DIR` makes an example")
+    if len(matrices) > 1:
+        raise InputError(f"{folder or 'the study'}: it has both {' and '.join(matrices)}; keep just one")
+    if len(contents[MANIFEST]) > _MAX_MANIFEST_BYTES:
+        raise InputError(f"{source(MANIFEST)}: larger than the limit of {_MAX_MANIFEST_BYTES // 2**20} MB")
+    manifest = validate(Manifest, parse_toml(contents[MANIFEST], source(MANIFEST)), source(MANIFEST))
+    defenses = manifest.defense_roster()
+    matrix = read_matrix(contents[matrices[0]], source(matrices[0]), defenses)
+    evidence = read_evidence(contents[EVIDENCE], source(EVIDENCE), defenses) if EVIDENCE in contents else None
+    if evidence and manifest.epsilon is None:
+        raise InputError(f"{source(MANIFEST)}: epsilon is missing; a study with evidence needs a default radius")
+    if manifest.epsilon and not evidence:
+        # Falling back on the matrix would quietly give far higher figures.
+        raise InputError(f"{source(EVIDENCE)} is missing, though {MANIFEST} sets the radius (epsilon) for it")
+    if not matrix.rows and not evidence:
+        raise InputError(f"{source(matrices[0])}: it has only the clean row; add a row per attack and target set")
+    recipe = parse_toml(contents[RECIPE], source(RECIPE)) if RECIPE in contents else manifest.recipe
+    return Study(manifest, matrix, evidence, recipe, dict(contents), folder, bundled_as)
+
+
+def manifest_text(manifest: Manifest) -> str:
+    table = manifest.model_dump(mode="json", exclude_defaults=True)
+    return tomli_w.dumps({"format": manifest.format} | table)
+
+
+def files_with_costs(study: Study, costs: Mapping[str, float]) -> dict[str, bytes]:
+    """The study's files, with these components' costs replaced."""
+    if not costs:
+        return dict(study.files)
+    components = dict(study.manifest.components)
+    for name, seconds in costs.items():
+        components[name] = components[name].model_copy(update={"cost": seconds})
+    return {**study.files, MANIFEST: manifest_text(study.manifest.model_copy(update={"components": components})).encode()}
+
+
+def copy_study(study: Study, folder: Path) -> list[str]:
+    if taken := _study_files(folder):
+        raise InputError(f"{next(iter(taken.values()))} exists; choose a folder that holds no study")
+    for name, content in study.files.items():
+        write_atomically(folder / name, content)
+    return list(study.files)

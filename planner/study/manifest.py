@@ -1,0 +1,79 @@
+"""`study.toml`: what can be trained, what each defense needs, and where the figures came from."""
+
+from typing import Annotated, Any, Literal, Self
+
+import networkx as nx
+from pydantic import BeforeValidator, Field, model_validator
+
+from ..schema import Duration, Format, Name, Names, Table
+from .names import Roster, folded
+
+MAX_COMPONENTS, MAX_DEFENSES = 200, 500
+
+
+class Component(Table):
+    label: Name | None = None
+    cost: Duration | None = None
+    requires: Names = ()
+
+
+class Defense(Table):
+    label: Name | None = None
+    needs: Names
+
+
+class AttackNote(Table):
+    label: Name | None = None
+    radius: Annotated[float, Field(gt=0)] | Literal["none"] | None = None
+    """The L2 limit on its perturbations; "none" if it had no limit."""
+    images: Annotated[int, Field(ge=1)] | None = None
+    clean: dict[str, Annotated[float, Field(ge=0, le=100)]] = Field(default_factory=dict)
+    """Clean accuracies on this attack's own images, if it used fewer than the clean row did."""
+
+
+def _distinct(table: Any) -> Any:
+    seen: dict[str, str] = {}
+    for name in table if isinstance(table, dict) else ():
+        if seen.setdefault(folded(name), name) != name:
+            raise ValueError(f"{seen[folded(name)]!r} and {name!r} differ only in letter case or spacing")
+    return table
+
+
+Distinct = BeforeValidator(_distinct)
+
+
+class Manifest(Table):
+    format: Format = 1
+    name: Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")] = "Study"
+    against: Name | None = None
+    have: Names = ()
+    shortlist: tuple[Annotated[int, Field(ge=0)], ...] = ()
+    epsilon: Annotated[float, Field(gt=0)] | None = None
+    recipe: Name | None = None
+    measured: Name | None = None
+    components: Annotated[dict[Name, Component], Field(min_length=1, max_length=MAX_COMPONENTS), Distinct]
+    defenses: Annotated[dict[Name, Defense], Field(min_length=1, max_length=MAX_DEFENSES), Distinct]
+    attacks: Annotated[dict[Name, AttackNote], Distinct] = Field(default_factory=dict)
+    provenance: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _names_resolve_without_cycles(self) -> Self:
+        components, graph = self.component_roster(), nx.DiGraph()
+        for name, component in self.components.items():
+            for required in component.requires:
+                graph.add_edge(name, components.id(required, f"components.{name}.requires"))
+        if not nx.is_directed_acyclic_graph(graph):
+            cycle = [name for name, _ in nx.find_cycle(graph)]
+            raise ValueError("components require each other in a cycle: " + " -> ".join([*cycle, cycle[0]]))
+        for name, defense in self.defenses.items():
+            components.mask(defense.needs, f"defenses.{name}.needs")
+            if "+" in name:
+                raise ValueError(f"defenses.{name}: an id cannot hold '+', which joins targets; use a label")
+        components.mask(self.have, "have")
+        return self
+
+    def component_roster(self) -> Roster:
+        return Roster("component", {name: entry.label or name for name, entry in self.components.items()})
+
+    def defense_roster(self) -> Roster:
+        return Roster("defense", {name: entry.label or name for name, entry in self.defenses.items()})

@@ -1,0 +1,51 @@
+"""The accuracy matrix: one row per attack and target set, one column per defense."""
+
+import csv
+import io
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..files import Array
+from .names import Roster
+
+CLEAN = "clean"
+Row = tuple[str, int]
+"""An attack, and its target set as a mask."""
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Accuracies in percent."""
+
+    clean: Array
+    rows: list[Row]
+    values: Array
+
+    @cached_property
+    def position(self) -> dict[Row, int]:
+        return {row: number for number, row in enumerate(self.rows)}
+
+    @cached_property
+    def attacks(self) -> list[str]:
+        return list(dict.fromkeys(attack for attack, _ in self.rows))
+
+    def to_csv(self, defenses: Roster) -> str:
+        # Without the sign, so low a clean accuracy would read as a fraction.
+        unit = "%" if self.clean.min() <= 1 else ""
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(["attack", "targets", *map(as_text_cell, defenses.ids)])
+        for (attack, targets), values in [((CLEAN, 0), self.clean), *zip(self.rows, self.values, strict=True)]:
+            names = attack, "+".join(defenses.ids_in(targets))
+            writer.writerow([*map(as_text_cell, names), *(f"{value:.10g}{unit}" for value in values)])
+        return text.getvalue()
+
+
+def as_text_cell(text: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
+def from_text_cell(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:] if as_text_cell(cell[1:]) == cell else cell

@@ -1,0 +1,153 @@
+"""Reading an accuracy matrix as people type it and spreadsheets save it."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError, some_of
+from ..files import Array
+from ..schema import check_name
+from .matrix import CLEAN, Matrix, Row, from_text_cell
+from .names import Roster, folded
+from .sheets import rows_from_header
+
+MAX_ROWS, MAX_CELLS = 50_000, 5_000_000
+_KEY_COLUMNS = {"attack": "attack", "attacks": "attack", "targets": "targets", "target": "targets"}
+_NO_ATTACK = {CLEAN, "no attack"}
+
+
+@dataclass(frozen=True)
+class _Line:
+    number: int
+    row: Row
+    values: Array
+    signed: Array
+    """Which values had a percent sign."""
+
+
+def read_matrix(content: bytes, source: str, defenses: Roster) -> Matrix:
+    rows = rows_from_header(content, source, _is_header)
+    if rows is None:
+        raise InputError(f"{source}: no header row; it must read: attack, targets, then one column per defense")
+    number, header = next(rows)
+    layout = _Layout(header, f"{source}, row {number}", defenses)
+    lines: list[_Line] = []
+    for number, cells in rows:
+        if not any(map(str.strip, cells)) or cells == header or cells[0].lstrip().startswith("#"):
+            continue
+        if len(lines) > MAX_ROWS or len(lines) * len(defenses) > MAX_CELLS:
+            raise InputError(f"{source}: larger than the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+        lines.append(layout.read(number, cells, f"{source}, row {number}"))
+    clean = next((line for line in lines if line.row == (CLEAN, 0)), None)
+    if clean is None:
+        raise InputError(f"{source}: no clean row; add one with the attack 'clean' and no targets")
+    scale = _scale(lines, clean, source, defenses)
+    distinct: dict[Row, _Line] = {}
+    for line in lines:
+        first = distinct.setdefault(line.row, line)
+        if first is not line and not np.array_equal(first.values, line.values):
+            what = " ".join([line.row[0], "+".join(defenses.ids_in(line.row[1]))]).strip()
+            raise InputError(f"{source}: rows {first.number} and {line.number} both give {what}, and conflict")
+    values = np.array([line.values for line in (distinct.pop(clean.row), *distinct.values())])
+    if scale != 1:
+        values = np.round(scale * values, 10)
+    return Matrix(values[0], list(distinct), values[1:])
+
+
+def _is_header(cells: list[str]) -> bool:
+    return {_KEY_COLUMNS.get(folded(cell)) for cell in cells} >= {"attack", "targets"}
+
+
+class _Layout:
+    """Which column holds what."""
+
+    def __init__(self, header: list[str], place: str, defenses: Roster) -> None:
+        self.defenses = defenses
+        columns: dict[str | int, int] = {}
+        for column, cell in enumerate(map(from_text_cell, header)):
+            if not cell:
+                continue
+            key: str | int | None = _KEY_COLUMNS.get(folded(cell))
+            if key is None or (key in columns and cell in defenses):
+                key = defenses.index(cell if cell in defenses else re.sub(r"\s*\(?%\)?$", "", cell), place)
+            if columns.setdefault(key, column) != column:
+                raise InputError(f"{place}: two columns are headed {cell!r}")
+        if missing := [name for index, name in enumerate(defenses.ids) if index not in columns]:
+            raise InputError(f"{place}: no column for the defense {some_of(missing)}")
+        self.attack, self.targets = columns["attack"], columns["targets"]
+        self.values = [columns[index] for index in range(len(defenses))]
+        self.used, self.width = set(columns.values()), max(columns.values()) + 1
+        # Figures that slip one column to the right would land in the unheaded ones.
+        self.unheaded = [column for column in range(min(self.used), self.width) if column not in self.used]
+
+    def read(self, number: int, cells: list[str], place: str) -> _Line:
+        cells = self._with_braces_joined(cells)
+        cells += [""] * (self.width - len(cells))
+        if any(map(str.strip, [*cells[self.width :], *(cells[column] for column in self.unheaded)])):
+            raise InputError(
+                f"{place}: more cells than the header has. Between commas, write 91.06 and none+ae, "
+                "or put quotes around cells that hold a comma"
+            )
+        row = self._row(from_text_cell(cells[self.attack]), from_text_cell(cells[self.targets]), place)
+        texts = [cells[column] for column in self.values]
+        try:
+            values, signed = np.array(texts, float), np.zeros(len(texts), bool)
+        except ValueError:
+            values = np.array([self._number(text, index, place) for index, text in enumerate(texts)])
+            signed = np.array(["%" in text for text in texts])
+        if not (valid := (values >= 0) & (values <= 100)).all():
+            index = int(valid.argmin())
+            raise InputError(f"{self._cell(place, index)}: {texts[index].strip()[:40]} is outside 0 to 100")
+        return _Line(number, row, values, signed)
+
+    def _with_braces_joined(self, cells: list[str]) -> list[str]:
+        """Undo the split of an unquoted `{None, AE}` at its comma."""
+        start = self.targets
+        if start < len(cells) and cells[start].lstrip().startswith("{"):
+            end = next((column for column in range(start, len(cells)) if "}" in cells[column]), start)
+            return [*cells[:start], ",".join(cells[start : end + 1]), *cells[end + 1 :]]
+        return cells
+
+    def _row(self, attack: str, targets: str, place: str) -> Row:
+        try:
+            attack = folded(check_name(attack))
+        except ValueError as error:
+            raise InputError(f"{place}, column attack: {error if attack else 'the cell is empty'}") from error
+        names = [targets] if targets in self.defenses else re.sub(r"^[{\[]|[}\]]$", "", targets).split("+")
+        if not all(name in self.defenses for name in names):
+            names = [part for name in names for part in re.split("[,;]", name)]
+        names = [name.strip() for name in names if name in self.defenses or name.strip() not in ("", "-")]
+        if attack in _NO_ATTACK and names:
+            raise InputError(f"{place}: the clean row has no targets; leave that cell empty")
+        if attack not in _NO_ATTACK and not names and not targets.startswith("{"):
+            raise InputError(f"{place}: {attack} has no targets; name the defenses that it aimed at")
+        return (attack, self.defenses.mask(names, f"{place}, column targets")) if names else (CLEAN, 0)
+
+    def _number(self, text: str, index: int, place: str) -> float:
+        try:
+            return float(text.strip().removesuffix("%").replace(",", "."))
+        except ValueError:
+            cause = f"{text.strip()[:40]!r} is not a number" if text.strip() else "the cell is empty"
+            raise InputError(f"{self._cell(place, index)}: {cause}") from None
+
+    def _cell(self, place: str, index: int) -> str:
+        return f"{place}, column {self.defenses.ids[index]}"
+
+
+def _scale(lines: list[_Line], clean: _Line, source: str, defenses: Roster) -> int:
+    """100 for a matrix of fractions, 1 for one of percentages. A blend of the two is refused."""
+    if all(line.values.max() <= 1 and not line.signed.any() for line in lines):
+        return 100
+    doubtful = [(clean, (clean.values > 0) & (clean.values <= 1) & ~clean.signed)]
+    if any(line.signed.any() for line in lines) and all((line.values[~line.signed] <= 1).all() for line in lines):
+        doubtful += [(line, (line.values > 0) & ~line.signed) for line in lines]
+    for line, cells in doubtful:
+        if cells.any():
+            index = int(cells.argmax())
+            value = line.values[index]
+            raise InputError(
+                f"{source}, row {line.number}, column {defenses.ids[index]}: {value:g} looks like a fraction "
+                f"among percentages; write {100 * value:g}, or {value:g}% if you mean that"
+            )
+    return 1

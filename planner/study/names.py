@@ -1,0 +1,50 @@
+"""Finding components, defenses and attacks by the names that users type."""
+
+from collections.abc import Iterable, Mapping
+
+from ..errors import InputError, unknown_name
+from ..sets import mask_of, members
+
+
+def folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+class Roster:
+    """Ids in order of declaration. An id or a label finds one, in any letter case."""
+
+    def __init__(self, kind: str, labels: Mapping[str, str]) -> None:
+        self.kind, self.ids, self.labels = kind, list(labels), list(labels.values())
+        by_label = [folded(label) for label in self.labels]
+        self._index = {label: index for index, label in enumerate(by_label) if by_label.count(label) == 1}
+        self._index |= {folded(name): index for index, name in enumerate(self.ids)}
+        # Tables and charts show labels, so two alike would be told apart by nothing.
+        for index, label in enumerate(by_label):
+            if by_label.count(label) > 1:
+                self.labels[index] = self.ids[index]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __contains__(self, name: str) -> bool:
+        return folded(name) in self._index
+
+    def index(self, name: str, place: str = "") -> int:
+        if name not in self:
+            raise InputError((f"{place}: " if place else "") + unknown_name(self.kind, name, self.ids))
+        return self._index[folded(name)]
+
+    def id(self, name: str, place: str = "") -> str:
+        return self.ids[self.index(name, place)]
+
+    def label(self, name: str) -> str:
+        return self.labels[self.index(name)]
+
+    def mask(self, names: Iterable[str], place: str = "") -> int:
+        return mask_of(self.index(name, place) for name in names)
+
+    def ids_in(self, mask: int) -> list[str]:
+        return [self.ids[index] for index in members(mask)]
+
+    def join(self, names: Iterable[str], separator: str = ", ") -> str:
+        return separator.join(map(self.label, names))

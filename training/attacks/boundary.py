@@ -1,0 +1,173 @@
+"""The joint attack's search: walk along the targets' decision boundaries towards the original image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from planner.files import Array
+
+from ..backend import tf
+from .geometry import flat, lengths, nearest_crossing
+from .targets import Targets, Tensor, gradient, split_logits
+
+BEST_RIVAL = -1
+# An example must stay one in a batch of another size, where float32 sums round differently.
+_ROUNDING = 2e-5
+# A walk that is this much longer than the best example, a third of the way in, will not catch up.
+_HOPELESS = 1.15
+_LAST_PULL = 0.05
+# Gradients towards different classes seldom differ in length by more than this.
+_STEEPNESS_SPREAD = 1.3
+
+
+class BoundarySearch:
+    """The shortest examples found so far that fool every target, for one batch of images.
+
+    Points are flat images. Methods take `rows`, the images to work on.
+    """
+
+    def __init__(self, targets: Sequence[Targets], images: Array, labels: Array) -> None:
+        self.targets = targets
+        self.originals, self.labels = flat(images), labels
+        self.best = self.originals.copy()
+        self.norms = np.full(len(images), np.inf, np.float32)
+
+    def offer(self, rows: Array, points: Array) -> Array:
+        """Keep those points that are the best yet. Returns which of them fool every target."""
+        fooling = np.ones(len(rows), bool)
+        for target in self.targets:
+            if fooling.any():
+                logits = target.predict(self.as_images(points[fooling]))[:, 0]
+                fooling[fooling] = _is_fooled(logits, self.labels[rows[fooling]])
+        self._keep(rows[fooling], points[fooling])
+        return fooling
+
+    def linearise(self, rows: Array, points: Array, rivals: Array) -> tuple[Array, Array, Array]:
+        """Each target's margin over its rival class and that margin's gradient, and who fools all."""
+        images, labels = self.as_images(points), self.labels[rows]
+        results = [
+            _margin_and_gradient(target, images, labels, rivals[:, index])
+            for index, target in enumerate(self.targets)
+        ]
+        fooling = np.all([_is_fooled(logits, labels) for logits, _, _ in results], axis=0)
+        self._keep(rows[fooling], points[fooling])
+        margins = np.stack([margin for _, margin, _ in results], axis=1)
+        return margins, np.stack([flat(slope) for _, _, slope in results], axis=1), fooling
+
+    def ranked_rivals(self, rows: Array) -> tuple[Array, Array]:
+        """Wrong classes from likeliest to least likely, and the true logit's lead over each."""
+        images = self.as_images(self.originals[rows])
+        logits = np.concatenate([target.predict(images) for target in self.targets], axis=1)
+        is_true = np.arange(logits.shape[-1]) == self.labels[rows, None, None]
+        leads = np.where(is_true, np.inf, np.where(is_true, logits, 0).sum(-1, keepdims=True) - logits)
+        return np.argsort(leads, -1)[..., :-1].astype(np.int32), np.sort(leads, -1)[..., :-1]
+
+    def first_step(self, rows: Array, candidates: int) -> tuple[Array, Array]:
+        """Choose each target's rival class by distance, and cross those boundaries."""
+        originals = self.originals[rows]
+        ranked, leads = self.ranked_rivals(rows)
+        rivals = ranked[..., 0].copy()
+        margins, slopes, _ = self.linearise(rows, originals, rivals)
+        for index, target in enumerate(self.targets):
+            steepest = _usable_steepness(originals, slopes[:, index])
+            nearest = margins[:, index] / steepest
+            for rank in range(1, min(candidates, ranked.shape[-1])):
+                # A gradient costs a pass. Skip rivals that could win only by being far steeper than any yet.
+                worth = np.flatnonzero(leads[:, index, rank] < _STEEPNESS_SPREAD * steepest * nearest)
+                if not len(worth):
+                    break
+                rival = ranked[worth, index, rank]
+                _, margin, slope = _margin_and_gradient(
+                    target, self.as_images(originals[worth]), self.labels[rows[worth]], rival
+                )
+                steepness = _usable_steepness(originals[worth], flat(slope))
+                steepest[worth] = np.maximum(steepest[worth], steepness)
+                closer = margin / steepness < nearest[worth]
+                won = worth[closer]
+                nearest[won], rivals[won, index] = (margin / steepness)[closer], rival[closer]
+                margins[won, index], slopes[won, index] = margin[closer], flat(slope)[closer]
+        return self._cross(originals, originals, margins, slopes, np.float32(0)), rivals
+
+    def walk(self, rows: Array, points: Array, rivals: Array, steps: int, first_pull: float = 1.0) -> None:
+        """Pull each point towards its original, then project it back across the linearised boundaries.
+
+        The pull shrinks from step to step, which averages out the kinks of ReLU and pooling layers.
+        """
+        for number, pull in enumerate(np.geomspace(first_pull, _LAST_PULL, steps, dtype=np.float32)):
+            if not len(rows):
+                return
+            margins, slopes, _ = self.linearise(rows, points, rivals)
+            anchor = points - pull * (points - self.originals[rows])
+            points = self._cross(points, anchor, margins, slopes, np.float32(0))
+            if number >= steps // 3:
+                hopeful = lengths(points - self.originals[rows]) < _HOPELESS * self.norms[rows]
+                rows, points, rivals = rows[hopeful], points[hopeful], rivals[hopeful]
+        if len(rows):
+            self._land(rows, points, rivals)
+
+    def _land(self, rows: Array, points: Array, rivals: Array) -> None:
+        """Push the points that stopped just short over the boundaries, further at each try."""
+        for overshoot in np.geomspace(0.002, 0.5, 9, dtype=np.float32):
+            margins, slopes, fooling = self.linearise(rows, points, rivals)
+            distance = lengths(points - self.originals[rows])
+            going = ~fooling & (distance < self.norms[rows])
+            if not going.any():
+                return
+            rows, points, rivals = rows[going], points[going], rivals[going]
+            beyond = (overshoot * np.maximum(distance[going], 0.01))[:, None]
+            points = self._cross(points, points, margins[going], slopes[going], beyond)
+        self.offer(rows, points)
+
+    def bisect(self, rows: Array, points: Array, halvings: int = 10) -> None:
+        """Shorten fooling points along the line to their originals. This needs no gradient."""
+        near, far = self.originals[rows], points
+        for _ in range(halvings):
+            middle = (near + far) / 2
+            fooling = self.offer(rows, middle)[:, None]
+            near, far = np.where(fooling, near, middle), np.where(fooling, middle, far)
+
+    def best_rivals(self, rows: Array) -> Array:
+        """Rivals for a walk that follows whichever wrong class leads at each step."""
+        return np.full((len(rows), len(self.targets)), BEST_RIVAL, np.int32)
+
+    def as_images(self, points: Array) -> Array:
+        return points.reshape(-1, *self.targets[0].image_shape)
+
+    def _cross(self, points: Array, anchor: Array, margins: Array, slopes: Array, beyond: Array) -> Array:
+        steepness = np.sqrt(np.vecdot(slopes, slopes))
+        inverse = np.divide(1, steepness, out=np.zeros_like(steepness), where=steepness > 1e-18)
+        normals = slopes * inverse[..., None]
+        limits = np.vecdot(normals, points[:, None]) - np.nan_to_num(margins) * inverse - beyond * (inverse > 0)
+        return nearest_crossing(anchor, normals, limits, iterations=3 if len(self.targets) == 1 else 5)
+
+    def _keep(self, rows: Array, points: Array) -> None:
+        norms = lengths(points - self.originals[rows])
+        better = norms < self.norms[rows]
+        self.best[rows[better]], self.norms[rows[better]] = points[better], norms[better]
+
+
+def _usable_steepness(points: Array, slopes: Array) -> Array:
+    """A gradient's length without the pixels that it would push out of [0, 1]."""
+    return np.maximum(lengths(slopes * np.where(slopes > 0, points > 0, points < 1)), 1e-18)
+
+
+def _is_fooled(logits: Array, labels: Array) -> Array:
+    true = np.take_along_axis(logits, labels[:, None], 1)[:, 0]
+    return logits.max(1) - true > _ROUNDING * np.abs(logits).max(1)
+
+
+def _margin_and_gradient(target: Targets, images: Array, labels: Array, rivals: Array) -> list[Array]:
+    target.count(len(images), len(images))
+    return target.run(_margin_graph, images, labels, rivals)
+
+
+def _margin_graph(target: Targets, images: Tensor, labels: Tensor, rivals: Tensor) -> list[Tensor]:
+    with tf.GradientTape() as tape:
+        tape.watch(images)
+        logits = target.logits(images)
+    true, others = (values[:, 0] for values in split_logits(logits, labels))
+    leader = tf.argmax(others, -1, output_type=tf.int32)
+    # Whichever class has already overtaken the true one is at least as good as the chosen rival.
+    rivals = tf.where((rivals == BEST_RIVAL) | (tf.reduce_max(others, -1) > true), leader, rivals)
+    weights = (tf.one_hot(labels, others.shape[-1]) - tf.one_hot(rivals, others.shape[-1]))[:, None]
+    return [logits[:, 0], tf.reduce_sum(weights * logits, (1, 2)), gradient(tape, logits, images, weights)]

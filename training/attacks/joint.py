@@ -1,0 +1,109 @@
+"""The joint attack: the smallest L2 perturbation that fools every target at once."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from planner.files import Array
+
+from .boundary import BoundarySearch
+from .fallbacks import rescue, round_across, try_other_rivals
+from .geometry import flat, lengths
+from .targets import Model, prepare, targets_of
+
+
+_CURVED = 0.8
+_FOCUS_STEPS = 24
+
+
+class MissedImagesWarning(UserWarning):
+    """No example that fools all targets was found for some images. They are returned unchanged."""
+
+
+def joint(
+    models: Sequence[Model],
+    images: Any,
+    labels: Any,
+    *,
+    steps: int = 10,
+    candidates: int = 9,
+    starts: Sequence[Array] = (),
+    focus: float | None = None,
+) -> Array:
+    """Find the shortest example that all `models` get wrong, for each image.
+
+    `steps` is the length of a walk along one boundary; several targets get twice as many.
+    `candidates` is the number of wrong classes weighed as the first rival.
+    `starts` are batches of examples made for related targets, which the search may begin from.
+    `focus` is a radius: images that end just outside it get longer walks towards other classes.
+    """
+    together, images, labels = prepare(models, images, labels)
+    targets = [targets_of([model], together.image_shape) for model in models]
+    steps *= min(len(models), 2)
+    result, missed = images.copy(), 0
+    for part in together.batches(len(images)):
+        search = BoundarySearch(targets, images[part], labels[part])
+        rows = np.arange(len(search.labels))
+        if starts:
+            _continue_from(search, [flat(np.asarray(start[part], np.float32)) for start in starts], steps)
+        if len(rows := rows[np.isinf(search.norms)]):
+            points, rivals = search.first_step(rows, candidates)
+            going = search.norms[rows] > 0
+            rows, points = rows[going], points[going]
+            search.walk(rows, points, rivals[going], steps)
+            # Where the first step misjudged the distance, it may have misjudged the class as well.
+            surprise = search.norms[rows] / np.maximum(lengths(points - search.originals[rows]), 1e-9)
+            curved = (surprise < _CURVED) | (surprise > 1 / _CURVED) | (len(models) > 1)
+            try_other_rivals(search, rows[curved], steps, ranks=3)
+        round_across(search)
+        if focus is not None:
+            reach, ranks = (1.6, 5) if len(models) == 1 else (1.25, 2)
+            near = np.flatnonzero((search.norms > focus) & (search.norms < reach * focus))
+            try_other_rivals(search, near, _FOCUS_STEPS, ranks)
+        rescue(search, np.flatnonzero(np.isinf(search.norms)))
+        result[part] = search.as_images(search.best)
+        missed += int(np.isinf(search.norms).sum())
+    if missed:
+        message = f"the joint attack missed {missed} of {len(images)} images, and returns them unchanged"
+        warnings.warn(message, MissedImagesWarning, stacklevel=2)
+    return result
+
+
+def _continue_from(search: BoundarySearch, starts: list[Array], steps: int) -> None:
+    """Walk on from the best start. With subsets' examples as starts, the longest is a lower bound."""
+    rows = np.arange(len(search.labels))
+    norms = np.stack([lengths(start - search.originals) for start in starts])
+    for start, norm in zip(starts, norms, strict=True):
+        shorter = rows[norm < search.norms]
+        search.offer(shorter, start[shorter])
+    longest = np.stack(starts)[norms.argmax(0), rows]
+    unsettled = rows[search.norms > norms.max(0)]
+    search.walk(unsettled, longest[unsettled], search.best_rivals(unsettled), steps, first_pull=0.5)
+
+
+def transfer(models: Sequence[Model], images: Array, labels: Array, *, starts: Sequence[Array]) -> Array:
+    """Shorten one model's examples (the first of `starts`) with the directions that fooled others.
+
+    A model with useless gradients resists its own attack and still falls to these.
+    """
+    target, images, labels = prepare(models, images, labels)
+    own, *donors = starts
+    result = images.copy()
+    for part in target.batches(len(images)):
+        search = BoundarySearch([target], images[part], labels[part])
+        rows = np.arange(len(search.labels))
+        search.offer(rows, flat(own[part]))
+        for donor in donors:
+            shift = flat(donor[part]) - search.originals
+            norms = lengths(shift)
+            usable = rows[(norms > 0) & (search.norms > 0)]
+            stretch = np.minimum(0.98 * search.norms[usable] / norms[usable], 4)[:, None]
+            points = np.clip(search.originals[usable] + stretch * shift[usable], 0, 1)
+            fooling = search.offer(usable, points)
+            search.bisect(usable[fooling], points[fooling])
+            improved = usable[fooling]
+            search.walk(improved, search.best[improved], search.best_rivals(improved), 6, first_pull=0.5)
+        result[part] = search.as_images(search.best)
+    return result

@@ -1,0 +1,26 @@
+"""The one place that imports TensorFlow and Keras, because their settings are read on import."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+os.environ["KERAS_BACKEND"] = "tensorflow"
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+import keras
+import tensorflow as tf
+
+__all__ = ["keras", "precision", "tf"]
+
+
+@contextmanager
+def precision(policy: str) -> Iterator[None]:
+    """Layers made inside the block compute under this Keras dtype policy."""
+    previous = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(policy)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(previous)

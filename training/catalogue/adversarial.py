@@ -1,0 +1,61 @@
+"""Adversarial training, in stages. Each continues from the last, so a plan chooses how long to train."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from .. import networks
+from ..attacks.fixed_radius import steady_loss
+from ..backend import tf
+from ..recipe import AdversarialFitting, Recipe
+from .declarations import Component, Defense
+from .fit import Fit
+from .workshop import Workshop
+
+
+def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
+    yield from _stages("clf", "clf", ["clf"], recipe.training.adv_clf, recipe.radius)
+    yield from _stages("ae", "AE", ["ae/encoder", "ae-clf"], recipe.training.adv_ae, recipe.radius)
+
+
+def _stages(
+    base: str, label: str, parts: list[str], fittings: Sequence[AdversarialFitting], radius: float
+) -> Iterator[Component | Defense]:
+    def build(workshop: Workshop) -> Any:
+        model = networks.chain(workshop.shape, *map(workshop.untrained, parts))
+        model.trainable = True
+        return model
+
+    previous = parts
+    for number, fitting in enumerate(fittings, start=1):
+        name, title = f"adv-{base}-{number}", f"Adv {label} {number}"
+        loss = partial(_adversarial_loss, fitting, radius)
+        yield Component(name, [Fit(name, build, fitting, loss, start_from=previous, settings=radius)], title)
+        yield Defense(name, [name], title)
+        previous = [name]
+
+
+def _adversarial_loss(
+    fitting: AdversarialFitting, radius: float, model: Any, inputs: Any, images: Any, labels: Any
+) -> Any:
+    logits = tf.cast(model(_perturb(model, inputs, labels, radius, fitting.attack_steps), training=True), tf.float32)
+    surprise = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+    if not fitting.forgiveness:
+        return tf.reduce_mean(surprise)
+    # Generalised cross-entropy (Zhang and Sabuncu, 2018) spends less on images that cannot be saved.
+    return tf.reduce_mean(1 - tf.exp(-fitting.forgiveness * surprise)) / fitting.forgiveness
+
+
+def _perturb(model: Any, images: Any, labels: Any, radius: float, steps: int) -> Any:
+    """PGD for very few steps: the first spans the radius, and none is wasted on pushing out of [0, 1]."""
+    current = images
+    for step in range(steps):
+        with tf.GradientTape() as tape:
+            tape.watch(current)
+            loss = steady_loss(labels, tf.cast(model(current, training=False), tf.float32)[:, None])
+        slope = tape.gradient(loss, current)
+        slope = tf.where(tf.where(slope > 0, current < 1, current > 0), slope, 0.0)
+        moved = current + radius / (1 + 0.7 * step) * tf.math.l2_normalize(slope, (1, 2, 3), epsilon=1e-30)
+        shift = tf.clip_by_norm(tf.clip_by_value(moved, 0.0, 1.0) - images, radius, axes=(1, 2, 3))
+        current = tf.stop_gradient(images + shift)
+    return current

@@ -1,0 +1,105 @@
+"""The paper's four components and five defenses (its section 4)."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from .. import networks
+from ..recipe import Recipe
+from .declarations import Component, Defense
+from .fit import Fit, reconstruction_loss
+from .given import Given
+from .stages import Examples
+from .workshop import Workshop
+
+ADVERSARY = "clf-variant-4"
+
+
+def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
+    training = recipe.training
+    yield Component("clf", [Given("clf") if recipe.classifier else _victim(recipe, "clf", 0)])
+
+    variants = [_victim(recipe, f"clf-variant-{n}", n) for n in range(1, recipe.networks.variants + 1)]
+    examples = [
+        Examples(f"{method}-on-{victim}", method, victim, count)
+        for victim in ("clf", *(variant.name for variant in variants))
+        for method, count in recipe.dae_examples
+        if count
+    ]
+    denoiser = Fit(
+        "dae",
+        partial(_autoencoder, hidden=(256, 128), activation=None),
+        training.dae,
+        reconstruction_loss,
+        examples=[stage.name for stage in examples],
+        settings=_autoencoder_kind(recipe),
+    )
+    yield Component("dae", [*variants, *examples, denoiser], "DAE")
+    yield Component("dae-clf", [_reduced(recipe, "dae-clf", "dae/encoder")], "DAE-red clf")
+
+    compressor = Fit(
+        "ae",
+        partial(_autoencoder, hidden=(), activation="relu"),
+        training.ae,
+        reconstruction_loss,
+        settings=_autoencoder_kind(recipe),
+    )
+    yield Component("ae", [compressor, _reduced(recipe, "ae-clf", "ae/encoder")], "AE")
+    yield Component("adversary", [_victim(recipe, ADVERSARY, 4)], "Adversary's network")
+
+    yield Defense("none", ["clf"], "None")
+    yield Defense("dae", ["dae/encoder", "dae/decoder", "clf"], "DAE")
+    yield Defense("cascade", ["dae/encoder", "dae/decoder", "ae/encoder", "ae-clf"], "Cascade")
+    yield Defense("hl", ["dae/encoder", "dae-clf"], "HL")
+    yield Defense("ae", ["ae/encoder", "ae-clf"], "AE")
+
+
+def _victim(recipe: Recipe, name: str, variant: int) -> Fit:
+    def build(workshop: Workshop) -> Any:
+        if variant or recipe.networks.classifier == "vgg":
+            return networks.vgg_classifier(workshop.shape, workshop.classes, variant)
+        return networks.small_classifier(workshop.shape, workshop.classes)
+
+    return Fit(name, build, recipe.training.clf, settings=recipe.networks.classifier)
+
+
+def _upsamples(recipe: Recipe) -> bool:
+    return bool(recipe.classifier) or recipe.networks.reduced == "upsample"
+
+
+def _autoencoder_kind(recipe: Recipe) -> str:
+    # Only a convolutional code is a small image, which upsampling can hand to a trained classifier.
+    return "convolutional" if _upsamples(recipe) else recipe.networks.autoencoder
+
+
+def _autoencoder(workshop: Workshop, hidden: tuple[int, ...], activation: str | None) -> Any:
+    kind = _autoencoder_kind(workshop.recipe)
+    if kind == "dense" or (kind == "auto" and math.prod(workshop.shape) <= 32 * 32):
+        return networks.dense_autoencoder(workshop.shape, hidden, activation)
+    return networks.convolutional_autoencoder(workshop.shape)
+
+
+def _reduced(recipe: Recipe, name: str, encoder: str) -> Fit:
+    """A classifier of an encoder's codes, by the re-training method or the upsampling method."""
+
+    def retrained(workshop: Workshop) -> Any:
+        build = networks.vgg_classifier if recipe.networks.classifier == "vgg" else networks.small_classifier
+        return build(workshop.untrained(encoder).output_shape[1:], workshop.classes)
+
+    def upsampled(workshop: Workshop) -> Any:
+        classifier = workshop.untrained("clf")
+        _freeze_all_but_first_layer(classifier)
+        code_shape = workshop.untrained(encoder).output_shape[1:]
+        return networks.chain(code_shape, *networks.upsampling(workshop.shape), classifier)
+
+    if _upsamples(recipe):
+        return Fit(name, upsampled, recipe.training.reduced, behind=encoder, start_from=["clf"])
+    return Fit(name, retrained, recipe.training.reduced, behind=encoder, settings=recipe.networks.classifier)
+
+
+def _freeze_all_but_first_layer(model: Any) -> None:
+    model.trainable = True
+    learning = [layer for layer in networks.leaves(model) if layer.trainable_weights]
+    for layer in learning[1:]:
+        layer.trainable = False

@@ -1,0 +1,69 @@
+"""Stages that need no gradient descent: making adversarial examples, and closed-form weights."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from planner.files import Array, Arrays
+
+from ..attacks import METHODS
+from .workshop import Workshop, numbered
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Adversarial versions of the first `count` training images, made on the part `victim`."""
+
+    name: str
+    method: str
+    victim: str
+    count: int
+
+    @property
+    def uses(self) -> list[str]:
+        return [self.victim]
+
+    def identity(self) -> object:
+        return [self.method, self.count]
+
+    def size(self, train_images: int) -> tuple[int, int]:
+        return min(self.count, train_images), {"fgs": 10_000, "deepfool": 2_000, "cw": 128}[self.method]
+
+    def start(self, workshop: Workshop) -> "_Work":
+        victim, data, attack = workshop.part(self.victim), workshop.training_data, METHODS[self.method]
+
+        def perturb(done: int, count: int) -> tuple[Arrays, Arrays]:
+            images = data["pixels"][done : done + count].astype(np.float32) / 255
+            return {}, {"examples": attack([victim], images, data["labels"][done : done + count]).astype("f2")}
+
+        return _Work(perturb)
+
+
+@dataclass(frozen=True)
+class Compute:
+    """A part whose weights come from one calculation."""
+
+    name: str
+    build: Callable[[Workshop], Any]
+    weights: Callable[[Workshop], Sequence[Array]]
+    uses: Sequence[str] = ()
+    settings: object = None
+
+    def identity(self) -> object:
+        return self.settings
+
+    def size(self, train_images: int) -> tuple[int, int]:
+        return 1, 1
+
+    def start(self, workshop: Workshop) -> "_Work":
+        return _Work(lambda *_: (numbered("weight", self.weights(workshop)), {}))
+
+
+@dataclass(frozen=True)
+class _Work:
+    work: Callable[[int, int], tuple[Arrays, Arrays]]
+
+    def advance(self, done: int, count: int, state: Arrays) -> tuple[Arrays, Arrays]:
+        return self.work(done, count)

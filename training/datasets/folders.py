@@ -1,0 +1,111 @@
+"""Data stored as image files, one folder per class."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from planner.errors import InputError, some_of, unknown_name
+from planner.files import Array
+
+from .arrays import MAX_CLASSES, Images, RawData, check_size
+
+IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
+_TRAIN_NAMES = ("train", "training")
+_TEST_NAMES = ("test", "testing", "val", "valid", "validation")
+
+
+def read_class_folders(root: Path, shape: tuple[int, ...] | None, classes: Sequence[str]) -> RawData:
+    """`root/CLASS/*` or `root/{train,test}/CLASS/*`. Classes are numbered in sorted order, as Keras does."""
+    children = {folder.name.casefold(): folder for folder in _subfolders(root)}
+    train_root = next((children[name] for name in _TRAIN_NAMES if name in children), root)
+    # A data set may have a class called "train", which holds images where a split holds folders.
+    if not _subfolders(train_root):
+        train_root = root
+    test_root = next((children[name] for name in _TEST_NAMES if name in children and train_root != root), None)
+    names = _class_order([folder.name for folder in _subfolders(train_root)], classes, train_root)
+    train_files = _labelled_files(train_root, names)
+    test_files = _labelled_files(test_root, names) if test_root else {}
+    if empty := set(range(len(names))) - set(train_files.values()):
+        raise InputError(f"{train_root / names[min(empty)]}: no images in this class folder")
+    if shape is None or len(shape) == 2:
+        usual = _usual_shape(list(train_files))
+        shape = (*(shape or usual[:2]), usual[2])
+    check_size(len(train_files) + len(test_files), shape, str(root))
+    train, test = (
+        Images(read_images(list(files), shape), np.array(list(files.values()), np.int32))
+        for files in (train_files, test_files)
+    )
+    return RawData(train, test if len(test) else None, tuple(names))
+
+
+def image_files(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.casefold() in IMAGE_SUFFIXES and not any(map(_is_hidden, path.relative_to(folder).parts))
+    ]
+
+
+def read_images(paths: Sequence[Path], shape: tuple[int, ...]) -> Array:
+    pixels = np.empty((len(paths), *shape), np.uint8)
+    for index, path in enumerate(paths):
+        with _opened(path) as image:
+            if image.mode.startswith("I;16"):
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = image.convert("L" if shape[2] == 1 else "RGB")
+            pixels[index] = np.reshape(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR), shape)
+    return pixels
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            yield ImageOps.exif_transpose(image)
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: not a readable image: {error}") from error
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "__"))
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_hidden(path.name))
+
+
+def _class_order(found: list[str], wanted: Sequence[str], root: Path) -> list[str]:
+    if not 2 <= len(found) <= MAX_CLASSES:
+        raise InputError(f"{root}: expected IDX files, or 2 to {MAX_CLASSES} class folders; found {len(found)}")
+    if not wanted:
+        return found
+    by_folded = {name.casefold(): name for name in found}
+    if sorted(name.casefold() for name in wanted) != sorted(by_folded):
+        raise InputError(f"{root}: --classes must list each class folder once: {some_of(found, 20)}")
+    return [by_folded[name.casefold()] for name in wanted]
+
+
+def _labelled_files(root: Path, names: list[str]) -> dict[Path, int]:
+    numbers = {name.casefold(): number for number, name in enumerate(names)}
+    if len(numbers) < len(names):
+        raise InputError(f"{root}: two class folders differ only in letter case; merge or rename them")
+    files = {}
+    for folder in _subfolders(root):
+        if folder.name.casefold() not in numbers:
+            raise InputError(f"{folder}: " + unknown_name("class", folder.name, names))
+        files |= dict.fromkeys(image_files(folder), numbers[folder.name.casefold()])
+    return files
+
+
+def _usual_shape(paths: list[Path]) -> tuple[int, ...]:
+    sizes: Counter[tuple[int, int]] = Counter()
+    channels = 1
+    for path in paths[:: max(1, len(paths) // 200)]:
+        with _opened(path) as image:
+            sizes[image.height, image.width] += 1
+            channels = channels if Image.getmodebase(image.mode) == "L" else 3
+    return (*sizes.most_common(1)[0][0], channels)

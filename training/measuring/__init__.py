@@ -1,0 +1,1 @@
+"""`planner measure`: from a recipe to a study."""

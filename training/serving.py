@@ -1,0 +1,1 @@
+Deployment = load_defenses = None

@@ -1,0 +1,1 @@
+"""Worker processes, which alone import TensorFlow, and the means to hand them tasks."""
