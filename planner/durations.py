@@ -40,7 +40,10 @@ def to_seconds(ticks: int) -> float:
     return ticks / TICKS_PER_SECOND
 
 
+def rounded_up(seconds: float) -> float:
+    """To a hundredth, so that a printed time is enough when typed back as a budget."""
+    return -(-to_ticks(seconds) // (TICKS_PER_SECOND // 100)) / 100
+
+
 def format_seconds(seconds: float) -> str:
-    """Rounded up to a hundredth, so that a printed time is enough when typed back as a budget."""
-    hundredths = -(-to_ticks(seconds) // (TICKS_PER_SECOND // 100))
-    return f"{hundredths / 100:.2f}".rstrip("0").rstrip(".") + " s"
+    return f"{rounded_up(seconds):.2f}".rstrip("0").rstrip(".") + " s"

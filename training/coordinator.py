@@ -85,6 +85,14 @@ class Coordinator:
     def stages_of(self, defenses: Iterable[str]) -> list[str]:
         return [stage for name in defenses for stage in self.outline.defenses[name].stages]
 
+    def offered_components(self) -> list[str]:
+        """Those that some defense needs. The adversary's network is trained, but is no part of any plan."""
+        needed = {name for defense in self.outline.defenses.values() for name in defense.needs}
+        for name, component in reversed(self.outline.components.items()):
+            if name in needed:
+                needed.update(component.requires)
+        return [name for name in self.outline.components if name in needed]
+
     def progress(self, stage: str) -> Progress:
         return self.store.checkpoint(self.keys[stage])[0]
 

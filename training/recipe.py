@@ -8,12 +8,15 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from planner.errors import InputError, unknown_name
 from planner.files import parse_toml, read_bytes
+from planner.quantities import parse_number
 from planner.schema import Format, Name, Names, Table, validate
 
 DATA_NAMES = ("fashion-mnist", "mnist", "cifar-10", "sample")
 DEFAULT_RADII = {"mnist": 1.5, "cifar-10": 0.5}
 DEFAULT_RADIUS = 1.0
 MAX_EXHAUSTIVE_DEFENSES = 8
+ADVERSARY = "clf-variant-4"
+"""The stage that trains the network of attacks with `network = "adversary"`."""
 
 Folded = BeforeValidator(lambda value: value.strip().casefold() if isinstance(value, str) else value)
 Count = Annotated[int, Field(ge=1, le=10**7)]
@@ -135,9 +138,13 @@ class Recipe(Table):
     def _attacks_something(self) -> Self:
         if not self.attacks and not self.evidence.images:
             raise ValueError("nothing would be attacked: add an [attacks.NAME] table, or evidence.images")
-        if reserved := {"clean", "joint"} & set(self.attacks):
+        if reserved := {"clean", "joint", "transfer"} & set(self.attacks):
             raise ValueError(f"attacks: the name {reserved.pop()!r} is reserved")
         return self
+
+    @property
+    def data_name(self) -> str:
+        return Path(self.data).name
 
     @property
     def radius(self) -> float:
@@ -161,13 +168,34 @@ def bundled_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def load_recipe(name: str, **overrides: Any) -> Recipe:
-    """A recipe file or a bundled recipe. `paper` with data `mnist` means `paper-mnist`."""
-    bundled = bundled_recipes()
-    if not Path(name).is_file() and f"{name}-{overrides.get('data')}".casefold() in bundled:
-        name = f"{name}-{overrides['data']}"
-    table = _read(name, Path(), ()) | {key: value for key, value in overrides.items() if value is not None}
+def load_recipe(
+    name: str,
+    *,
+    data: str | None = None,
+    classifier: str | None = None,
+    classes: str | None = None,
+    epsilon: str | None = None,
+) -> Recipe:
+    """A recipe file or a bundled recipe, with options as typed. `paper` on `mnist` means `paper-mnist`."""
+    if not Path(name).is_file() and f"{name}-{data}".casefold() in bundled_recipes():
+        name = f"{name}-{data}"
+    changes = {
+        "data": data and located_data(data, Path()),
+        "classifier": classifier and _located(classifier, Path()),
+        "classes": classes and classes.split(","),
+        "epsilon": epsilon and parse_number("--epsilon", epsilon),
+    }
+    table = _read(name, Path(), ()) | {key: value for key, value in changes.items() if value is not None}
     return validate(Recipe, table, name)
+
+
+def located_data(data: str, folder: Path) -> str:
+    """A data set's name, or an absolute path. A folder named like a data set is written `./mnist`."""
+    return data.casefold() if data.casefold() in DATA_NAMES else _located(data, folder)
+
+
+def _located(path: str, folder: Path) -> str:
+    return str((folder / Path(path).expanduser()).resolve())
 
 
 def _read(name: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
@@ -180,11 +208,9 @@ def _read(name: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str, A
         raise InputError(f"{path}: extends: the recipe extends itself")
     table = _normalise(parse_toml(read_bytes(path), str(path)))
     table.setdefault("name", path.stem)
-    for key in "data", "classifier", "code":
-        if isinstance(table.get(key), str) and (key != "data" or table[key].casefold() not in DATA_NAMES):
-            table[key] = str((path.parent / Path(table[key]).expanduser()).resolve())
-        elif isinstance(table.get(key), str):
-            table[key] = table[key].casefold()
+    for key, locate in ("data", located_data), ("classifier", _located), ("code", _located):
+        if isinstance(table.get(key), str):
+            table[key] = locate(table[key], path.parent)
     if "extends" not in table:
         return table
     return _merge(_read(str(table.pop("extends")), path.parent, (*extended_by, path.resolve())), table)

@@ -15,6 +15,7 @@ from planner.errors import InputError, PlannerError
 from planner.files import PARTIAL_SUFFIX, Arrays, pack_arrays, read_bytes, unpack_arrays, write_atomically
 from planner.schema import FORMAT
 
+RUN_FILE = "run.json"
 _PROGRESS = "progress"
 
 

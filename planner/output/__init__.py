@@ -1,0 +1,1 @@
+"""Results as text, tables, files and charts. The CLI, the HTML report and the app share them."""

@@ -88,3 +88,11 @@ def interval(percent: float, images: int) -> tuple[float, float]:
     middle = (share + spread / 2) / (1 + spread)
     half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
     return max(0.0, 100 * (middle - half)), min(100.0, 100 * (middle + half))
+
+
+def accuracy_by_radius(evidence: Evidence, mix: Mix, radii: Array) -> Array:
+    """The worst case of one fixed mix, at each of these ascending radii."""
+    inside, shares = unpack(mix)
+    lost = np.zeros((len(radii) + 1, evidence.images))
+    np.maximum.at(lost, (np.searchsorted(radii, evidence.norm), evidence.image), evidence.fooled[:, inside] @ shares)
+    return 100 * (1 - np.maximum.accumulate(lost[:-1]).mean(1))

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from ..files import Array
 from ..sets import members
+from ..study.evidence import JOINT, Evidence
 from ..study.model import Study
 
 
@@ -16,22 +20,42 @@ class RobustnessRow:
     lower_bound: float | None
 
 
-def robustness(study: Study, attacks: Sequence[str]) -> list[RobustnessRow]:
+def robustness(study: Study, attacks: Sequence[str], radius: float | None = None) -> list[RobustnessRow]:
+    """A row per row of the matrix. With evidence, also one per set that the joint attack ran on."""
     matrix, ids = study.matrix, study.defenses.ids
     baselines = {}
     for attack in attacks:
         own = study.attack_note(attack).clean
         baselines[attack] = [own.get(name, clean) for name, clean in zip(ids, matrix.clean, strict=True)]
-    rows = []
-    for (attack, targets), values in zip(matrix.rows, matrix.values, strict=True):
-        if attack not in baselines:
-            continue
-        drops, inside = baselines[attack] - values, members(targets)
-        success = float(drops[inside].mean())
-        via: dict[str, float | None] = dict.fromkeys(ids)
-        if success > 1e-9:
-            via |= zip(ids, (100 * (success - drops) / success).tolist(), strict=True)
-            via |= dict.fromkeys(ids[index] for index in inside)
-        defined = [value for value in via.values() if value is not None]
-        rows.append(RobustnessRow(attack, study.defenses.ids_in(targets), via, max(defined, default=None)))
+    rows = [
+        _row(study, attack, targets, baselines[attack] - values)
+        for (attack, targets), values in zip(matrix.rows, matrix.values, strict=True)
+        if attack in baselines
+    ]
+    if study.evidence and radius is not None:
+        rows += [_row(study, JOINT, mask, _drops(study.evidence, mask, radius)) for mask in study.evidence.missed]
     return rows
+
+
+def _row(study: Study, attack: str, targets: int, drops: Array) -> RobustnessRow:
+    ids, inside = study.defenses.ids, members(targets)
+    success = float(drops[inside].mean())
+    via: dict[str, float | None] = dict.fromkeys(ids)
+    if success > 1e-9:
+        via |= zip(ids, (100 * (success - drops) / success).tolist(), strict=True)
+        via |= dict.fromkeys(ids[index] for index in inside)
+    defined = [value for value in via.values() if value is not None]
+    return RobustnessRow(attack, study.defenses.ids_in(targets), via, max(defined, default=None))
+
+
+def _drops(evidence: Evidence, targets: int, radius: float) -> Array:
+    """Each defense's loss when an image is replaced by its shortest example for `targets`, if within the radius."""
+    answers = np.zeros((evidence.images, evidence.fooled.shape[1]), bool)
+    image, fooled = evidence.fooled_within(0)
+    answers[image] = fooled
+    clean = answers.mean(0)
+    fooling = np.flatnonzero(evidence.fooled[:, members(targets)].all(1) & (evidence.norm <= radius))
+    fooling = fooling[np.argsort(evidence.norm[fooling], kind="stable")]
+    attacked, shortest = np.unique(evidence.image[fooling], return_index=True)
+    answers[attacked] = evidence.fooled[fooling[shortest]]
+    return 100 * (answers.mean(0) - clean)

@@ -8,6 +8,11 @@ from ..sets import by_size, is_subset
 if TYPE_CHECKING:
     from .problem import Problem
 
+NO_RECIPE = (
+    "this schedule comes from a hand-written study, which does not say how its components are trained. "
+    "Plan from a study that `planner measure` wrote, or from a bundled one"
+)
+
 
 def handover(problem: "Problem") -> dict[str, Any] | None:
     """None for a study that does not say how its components are trained."""

@@ -12,6 +12,7 @@ from ..scoring.game import TIE, Outcome
 from ..scoring.rows import RowGame
 from ..scoring.scores import scores_of
 from ..sets import mask_of
+from ..study.evidence import JOINT
 from ..study.folder import bundled_studies, load_bundled, load_study
 from ..study.model import Study
 from .choice import Choice, Point
@@ -161,7 +162,7 @@ def _named_point(problem: Problem, point: Point) -> FrontierPoint:
 def _most_harmful(problem: Problem, outcome: Outcome) -> list[HarmfulAttack]:
     names = problem.study.defenses.ids_in
     if not isinstance(problem.attacker, RowGame):
-        return [HarmfulAttack("joint", names(outcome.support))]
+        return [HarmfulAttack(JOINT, names(outcome.support))]
     rows = problem.attacker.most_harmful(outcome.mix)[:_MOST_HARMFUL_LISTED]
     return [HarmfulAttack(attack, names(targets)) for attack, targets in rows]
 

@@ -12,6 +12,7 @@ from ..scoring.game import TIE, Mix
 from ..scoring.images import ImageGame, beyond_noise, interval
 from ..scoring.scores import attacker_of, scores_of
 from ..sets import members
+from ..study.evidence import JOINT
 from ..study.model import Study
 from .choice import Search
 from .request import Request
@@ -24,7 +25,7 @@ _MOST_MISSING_ROWS = 30
 
 class Problem:
     def __init__(self, study: Study, request: Request) -> None:
-        self.study = study
+        self.study, self.selects_attacks = study, bool(request.attacks)
         self.request = request = request.resolved(study)
         self.clock = Clock(request.time_limit)
         manifest, components = study.manifest, study.components
@@ -102,7 +103,7 @@ class Problem:
             if targets.bit_count() > 1 and (on_evidence or self.request.objective == "retries"):
                 return
             if targets and affordable(targets):
-                for attack in ["joint"] if on_evidence else self.request.attacks:
+                for attack in [JOINT] if on_evidence else self.request.attacks:
                     if on_evidence or (attack, targets) not in study.matrix.position:
                         yield MissingRow(attack, study.defenses.ids_in(targets))
 

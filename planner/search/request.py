@@ -1,12 +1,12 @@
 """A planning question, checked against its study."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ..durations import parse_duration
 from ..errors import InputError, unknown_name
+from ..quantities import parse_number, parse_percent
+from ..study.evidence import JOINT
 from ..study.model import Study
 from ..study.names import Roster
 
@@ -56,13 +56,13 @@ class Request:
             },
             min_clean=parse_percent("--min-clean", self.min_clean),
             target=parse_percent("--target", self.target),
-            epsilon=study.manifest.epsilon if self.epsilon is None else parse_radius(self.epsilon),
+            epsilon=study.manifest.epsilon if self.epsilon is None else parse_number("--epsilon", self.epsilon),
             time_limit=_duration("--time-limit", self.time_limit),
         )
 
 
 def _is_joint(name: str, study: Study) -> bool:
-    return study.evidence is not None and name not in study.attacks and name.casefold() == "joint"
+    return study.evidence is not None and name not in study.attacks and name.casefold() == JOINT
 
 
 def _listed(names: str | Iterable[str], roster: Roster) -> list[str]:
@@ -75,29 +75,3 @@ def _duration(option: str, value: object) -> float | None:
         return None if value is None else parse_duration(value)
     except InputError as error:
         raise InputError(f"{option}: {error}") from error
-
-
-def _number(option: str, value: Any) -> float:
-    try:
-        number = float(str(value).replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
-        raise InputError(f"{option}: {value!r} is not a number of 0 or more")
-    return number
-
-
-def parse_radius(value: Any) -> float:
-    return _number("--epsilon", value)
-
-
-def parse_percent(option: str, value: Any) -> float | None:
-    if value is None:
-        return None
-    text = str(value).strip()
-    number = _number(option, text.removesuffix("%"))
-    if number > 100:
-        raise InputError(f"{option}: {value} is outside 0 to 100")
-    if 0 < number < 1 and not text.endswith("%"):
-        raise InputError(f"{option}: {value} looks like a fraction; write {100 * number:g}, or {number:g}%")
-    return number

@@ -11,6 +11,7 @@ from ..schema import FORMAT
 from ..sets import as_table, from_table
 from .names import Roster
 
+JOINT = "joint"
 MAX_IMAGES = 100_000
 MAX_SET_SIZE = 8
 _MAX_UNPACKED_BYTES = 256 * 2**20

@@ -5,9 +5,9 @@ import networkx as nx
 from planner.errors import InputError, unknown_name
 
 from ..fingerprint import fingerprint
+from ..recipe import ADVERSARY
 from ..worker.protocol import ComponentOutline, DefenseOutline, Outline, StageOutline
 from .declarations import Defense
-from .paper import ADVERSARY
 from .workshop import Workshop
 
 

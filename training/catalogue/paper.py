@@ -6,14 +6,12 @@ from functools import partial
 from typing import Any
 
 from .. import networks
-from ..recipe import Recipe
+from ..recipe import ADVERSARY, Recipe
 from .declarations import Component, Defense
 from .fit import Fit, reconstruction_loss
 from .given import Given
 from .stages import Examples
 from .workshop import Workshop
-
-ADVERSARY = "clf-variant-4"
 
 
 def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:

@@ -1,7 +1,7 @@
 """Attacks on shards of test images, each run once and then judged on every defense."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,14 +13,14 @@ from ..coordinator import Coordinator
 from ..datasets.arrays import Images
 from ..fingerprint import fingerprint
 from ..progress import progress_bar
+from ..recipe import ADVERSARY
 from ..worker.protocol import Attacked
 
 TargetSet = tuple[str, ...]
-ADVERSARY_STAGE = "clf-variant-4"
 _SHARD_VALUES = 250 * 28 * 28
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     """One attack on one target set. Without a method it stands for the clean images."""
 
@@ -46,13 +46,13 @@ class Verdict:
 class Trials:
     def __init__(self, coordinator: Coordinator, images: Images, defenses: Sequence[str]) -> None:
         self.coordinator, self.images, self.defenses = coordinator, images, list(defenses)
-        self._shard_size = min(250, max(16, _SHARD_VALUES // math.prod(coordinator.data.shape)))
-        self._keys: dict[object, str] = {}
+        self.shard_size = min(250, max(16, _SHARD_VALUES // math.prod(coordinator.data.shape)))
+        self._keys: dict[tuple[Trial, tuple[int, int]], str] = {}
 
     def run(self, title: str, trials: Sequence[Trial], count: int) -> list[Verdict]:
         """Verdicts on the first `count` images. The trials' `starts` must have been run already."""
         count = min(count, len(self.images))
-        shards = [(start, min(start + self._shard_size, count)) for start in range(0, count, self._shard_size)]
+        shards = [(start, min(start + self.shard_size, count)) for start in range(0, count, self.shard_size)]
         work = [(trial, shard) for trial in trials for shard in shards]
         results = [self.coordinator.store.get(self._verdict_key(*item)) for item in work]
         todo = [index for index, result in enumerate(results) if result is None]
@@ -69,7 +69,7 @@ class Trials:
 
     def first_examples(self, trial: Trial, count: int) -> Array:
         """The examples of the first shard, of a trial that ran on `count` images."""
-        return self._examples(trial, (0, min(count, len(self.images), self._shard_size)))["examples"]
+        return self._examples(trial, (0, min(count, len(self.images), self.shard_size)))["examples"]
 
     def _judge(self, trial: Trial, shard: tuple[int, int]) -> Arrays:
         made, images = self._examples(trial, shard), self.images[slice(*shard)]
@@ -94,7 +94,7 @@ class Trials:
         starts = [self._examples(start, shard)["examples"] for start in trial.starts]
         attacked: Attacked = self.coordinator.ask(
             "attack",
-            [*self.coordinator.stages_of(trial.targets), *[ADVERSARY_STAGE] * trial.on_adversary],
+            [*self.coordinator.stages_of(trial.targets), *[ADVERSARY] * trial.on_adversary],
             method=trial.method,
             options={**trial.options, **({"starts": starts} if starts else {})},
             targets=trial.targets,
@@ -111,19 +111,14 @@ class Trials:
         return fingerprint(self._key(trial, shard), [self.coordinator.defense_keys[name] for name in self.defenses])
 
     def _key(self, trial: Trial, shard: tuple[int, int]) -> str:
-        images = self.images[slice(*shard)]
-        aimed_at = [self.coordinator.defense_keys[name] for name in trial.targets]
-        adversary = self.coordinator.keys[ADVERSARY_STAGE] if trial.on_adversary else None
-        own = fingerprint(trial.method, aimed_at, dict(trial.options), trial.predicted_labels, adversary)
-        return self._remembered(
-            (own, shard),
-            lambda: fingerprint(own, images.pixels, images.labels, [self._key(s, shard) for s in trial.starts]),
-        )
-
-    def _remembered(self, name: object, compute: Callable[[], str]) -> str:
-        if name not in self._keys:
-            self._keys[name] = compute()
-        return self._keys[name]
+        if (trial, shard) not in self._keys:
+            images = self.images[slice(*shard)]
+            aimed_at = [self.coordinator.defense_keys[name] for name in trial.targets]
+            adversary = self.coordinator.keys[ADVERSARY] if trial.on_adversary else None
+            own = fingerprint(trial.method, aimed_at, dict(trial.options), trial.predicted_labels, adversary)
+            starts = [self._key(start, shard) for start in trial.starts]
+            self._keys[trial, shard] = fingerprint(own, images.pixels, images.labels, starts)
+        return self._keys[trial, shard]
 
 
 def _join(shards: Iterable[Arrays]) -> Verdict:

@@ -21,7 +21,7 @@ from ..backend import keras
 from ..catalogue import Workshop, given
 from ..catalogue.declarations import Runner
 from ..catalogue.outline import outline_of
-from ..catalogue.paper import ADVERSARY
+from ..recipe import ADVERSARY
 from .machine import Stopwatch, describe_machine
 from .protocol import Attacked, Outline, Piece
 

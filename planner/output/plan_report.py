@@ -1,0 +1,67 @@
+"""A schedule as a report: the answer first, then the steps as in Table IX."""
+
+from collections.abc import Sequence
+
+from ..search.problem import Problem
+from ..search.schedule import Schedule, Step
+from .document import Block, Cell, Facts, Table
+from .sentences import caveats, facts, recommendation
+
+_MOST_AVERAGES_IN_TEXT = 4
+
+
+def plan_blocks(schedule: Schedule, *, wide: bool = False) -> list[Block]:
+    steps = step_blocks(schedule.problem, schedule.steps, wide=wide)
+    return [recommendation(schedule), *steps, Facts(facts(schedule)), caveats(schedule.problem)]
+
+
+def step_blocks(problem: Problem, steps: Sequence[Step], *, wide: bool = False) -> list[Block]:
+    """The table of steps, and a note on whatever in it needs one."""
+    if not steps:
+        return []
+    study = problem.study
+    notes = []
+    if noisy := [step.component for step in steps if step.gain_within_noise]:
+        notes.append(f"The gain from {study.components.join(noisy)} is within noise.")
+    if any(step.repertoire and None in step.average.values() for step in steps):
+        notes.append("An empty average is unknown: no attack aimed at exactly that repertoire.")
+    if not wide and len(problem.request.attacks) > _MOST_AVERAGES_IN_TEXT:
+        notes.append("--format csv has the averages of the other attacks.")
+    return [steps_table(problem, steps, wide=wide), *filter(None, [" ".join(notes)])]
+
+
+def steps_table(problem: Problem, steps: Sequence[Step], *, wide: bool = False) -> Table:
+    study, request = problem.study, problem.request
+    columns: dict[str, Sequence[Cell]] = {"Train": [study.components.label(step.component) for step in steps]}
+    if any(step.worker for step in steps):
+        columns["Worker"] = [step.worker for step in steps]
+        columns["Start (s)"] = [step.start_seconds for step in steps]
+    columns["Done (s)"] = [step.end_seconds for step in steps]
+    columns["Adds"] = [study.defenses.join(step.added) for step in steps]
+    if wide:
+        columns["Repertoire"] = [study.defenses.join(step.repertoire) for step in steps]
+    for attack in request.attacks if wide else request.attacks[:_MOST_AVERAGES_IN_TEXT]:
+        columns[f"{study.attacks.label(attack)} avg (%)"] = [step.average[attack] for step in steps]
+    radius = f" at L2 {request.epsilon}" if study.evidence else ""
+    columns[f"Worst case{radius} (%)"] = [step.worst_case for step in steps]
+    if study.evidence:
+        columns["95% interval"] = ["{:.1f}-{:.1f}".format(*step.interval) if step.interval else "" for step in steps]
+    if request.objective == "retries":
+        columns["Retries (%)"] = [step.score for step in steps]
+    return Table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def steps_sheet(schedule: Schedule) -> Table:
+    """For spreadsheets: ids, and full precision."""
+    times = ["component", "worker", "start_seconds", "end_seconds", "added", "repertoire"]
+    scores = ["worst_case", "mix", "score", "interval_low", "interval_high", "epsilon", "against"]
+    rows: list[list[Cell]] = [
+        [
+            *(step.component, step.worker, step.start_seconds, step.end_seconds),
+            *("+".join(step.added), "+".join(step.repertoire), *step.average.values()),
+            *(step.worst_case, " ".join(f"{name}={share:.6g}" for name, share in step.mix.items()), step.score),
+            *(*(step.interval or (None, None)), schedule.epsilon, schedule.against),
+        ]
+        for step in schedule.steps
+    ]
+    return Table([*times, *(f"average_{attack}" for attack in schedule.attacks), *scores], rows)

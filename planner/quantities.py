@@ -1,0 +1,28 @@
+"""Numbers and percentages as users type them in options."""
+
+import math
+from typing import Any
+
+from .errors import InputError
+
+
+def parse_number(option: str, value: Any) -> float:
+    try:
+        number = float(str(value).replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise InputError(f"{option}: {value!r} is not a number of 0 or more")
+    return number
+
+
+def parse_percent(option: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    text = str(value).strip()
+    number = parse_number(option, text.removesuffix("%"))
+    if number > 100:
+        raise InputError(f"{option}: {value} is outside 0 to 100")
+    if 0 < number < 1 and not text.endswith("%"):
+        raise InputError(f"{option}: {value} looks like a fraction; write {100 * number:g}, or {number:g}%")
+    return number

@@ -1,0 +1,55 @@
+"""Joint attacks on sets of defenses, and the per-image evidence that all attacks add up to."""
+
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+
+import numpy as np
+
+from planner.sets import mask_of
+from planner.study.evidence import Evidence, without_redundant
+
+from .trials import TargetSet, Trial, Trials, Verdict
+
+
+class JointTrials:
+    def __init__(self, trials: Trials, radius: float, images: int) -> None:
+        self.trials, self.radius, self.images = trials, radius, min(images, len(trials.images))
+        self.final: dict[TargetSet, Trial] = {}
+        """Each attacked set's trial with the shortest examples."""
+        self.verdicts: dict[Trial, Verdict] = {}
+
+    def attack_each_alone(self) -> None:
+        """Then each with the others' examples, which catches a defense that merely masks its gradients."""
+        own = {(name,): self._joint((name,)) for name in self.trials.defenses}
+        self._run("joint: each defense", own)
+        donors = {targets: (trial, *(t for t in own.values() if t is not trial)) for targets, trial in own.items()}
+        self._run("transfer", {targets: Trial("transfer", targets, starts=donors[targets]) for targets in own})
+
+    def attack_every_subset(self, defenses: Iterable[str]) -> None:
+        chosen = [name for name in self.trials.defenses if name in set(defenses)]
+        for size in range(2, len(chosen) + 1):
+            self.attack(f"joint: sets of {size}", combinations(chosen, size))
+
+    def attack(self, title: str, sets: Iterable[TargetSet]) -> None:
+        """Each set begins from the examples of its subsets, which must have been attacked already."""
+        self._run(title, {targets: self._joint(targets) for targets in sets if targets not in self.final})
+
+    def evidence(self, others: Iterable[Verdict]) -> Evidence:
+        verdicts = [*others, *self.verdicts.values()]
+        image = np.concatenate([np.arange(min(self.images, len(verdict.norms))) for verdict in verdicts])
+        norm = np.concatenate([verdict.norms[: self.images] for verdict in verdicts]).astype(np.float32)
+        fooled = np.concatenate([verdict.fooled[: self.images] for verdict in verdicts])
+        missed: dict[int, int] = {}
+        evidence = Evidence(self.images, *without_redundant(image, norm, fooled), missed)
+        for targets in self.final:
+            inside = [self.trials.defenses.index(name) for name in targets]
+            missed[mask_of(inside)] = int(np.isinf(evidence.smallest_norms(inside)).sum())
+        return evidence
+
+    def _joint(self, targets: TargetSet) -> Trial:
+        starts = tuple(self.final[subset] for subset in combinations(targets, len(targets) - 1) if subset)
+        return Trial("joint", targets, {"focus": self.radius}, starts=starts)
+
+    def _run(self, title: str, trials: Mapping[TargetSet, Trial]) -> None:
+        self.verdicts |= zip(trials.values(), self.trials.run(title, list(trials.values()), self.images), strict=True)
+        self.final |= trials
