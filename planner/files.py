@@ -55,7 +55,7 @@ def pack_arrays(arrays: Mapping[str, Array], *, compress: bool = False) -> bytes
     return buffer.getvalue()
 
 
-def unpack_arrays(content: bytes | Path, source: str, limit: int = 8 * 2**30) -> Arrays:
+def unpack_arrays(content: bytes | Path, source: str, limit: int = 8 * 2**30, only: str | None = None) -> Arrays:
     """The arrays of an .npz file. Pickled objects are refused."""
     try:
         with zipfile.ZipFile(io.BytesIO(content) if isinstance(content, bytes) else content) as archive:
@@ -64,6 +64,7 @@ def unpack_arrays(content: bytes | Path, source: str, limit: int = 8 * 2**30) ->
             return {
                 name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
                 for name in archive.namelist()
+                if only in (None, name.removesuffix(".npy"))
             }
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{source}: not a readable .npz file: {error}") from error

@@ -18,7 +18,6 @@ from .store import Progress, Store
 from .worker.pool import Executor, LocalProcess, Pool
 from .worker.protocol import Job, Outline, Setting
 
-NETWORKS_FILE = "work/networks.json"
 _MAX_MODEL_BYTES = 2**30
 _CALIBRATION_IMAGES = 500
 
@@ -94,7 +93,7 @@ class Coordinator:
         return [name for name in self.outline.components if name in needed]
 
     def progress(self, stage: str) -> Progress:
-        return self.store.checkpoint(self.keys[stage])[0]
+        return self.store.progress(self.keys[stage])
 
     def is_finished(self, stage: str) -> bool:
         return self.progress(stage).done == self.outline.stages[stage].units
@@ -102,12 +101,12 @@ class Coordinator:
     def is_trained(self, component: str) -> bool:
         return all(map(self.is_finished, self.outline.components[component].stages))
 
-    def publish_networks(self) -> None:
-        """Record what `load_defenses` needs to rebuild the defenses that are ready."""
+    def networks(self) -> dict[str, Any]:
+        """What `load_defenses` needs to rebuild the defenses that are ready."""
         finished = {stage: self.keys[stage] for stage in self.outline.stages if self.is_finished(stage)}
         ready = [name for name, defense in self.outline.defenses.items() if finished.keys() >= set(defense.stages)]
         setting = asdict(replace(self.setting, precision="float32")) | {"recipe": self.recipe.as_table()}
-        self.store.write_json(NETWORKS_FILE, {"setting": setting, "stages": finished, "defenses": ready})
+        return {"setting": setting, "stages": finished, "defenses": ready}
 
     def _load(self, name: str) -> Arrays:
         if name == "data":

@@ -155,9 +155,18 @@ class Recipe(Table):
         """A study uses at most this many test images, from the start of the shuffled test split."""
         return max([self.evidence.images, *(attack.images for attack in self.attacks.values())])
 
-    @property
-    def runs_code(self) -> list[str]:
-        return [path for path in (self.classifier, self.code) if path]
+    def require_trust(self, trust: bool, *, carries_code: bool = False) -> None:
+        """For a recipe that came inside a schedule or a folder, where the user did not name its files."""
+        named = [path for path in (self.classifier, self.code) if path]
+        if (named or carries_code) and not trust:
+            raise InputError(
+                f"the recipe loads {' and '.join(named) or 'a Python file'}, which can run any code. "
+                "If you trust it, pass --trust (in Python, trust=True)"
+            )
+
+    def on_data(self, data: str | None) -> Self:
+        """The same recipe on a copy of its data. The radius is pinned, since its default follows the data's name."""
+        return self.model_copy(update={"data": located_data(data, Path()), "epsilon": self.radius}) if data else self
 
     def as_table(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)

@@ -2,8 +2,9 @@
 
 import json
 import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from planner.errors import InputError, PlannerError
 from planner.files import PARTIAL_SUFFIX, Arrays, pack_arrays, read_bytes, unpack_arrays, write_atomically
 from planner.schema import FORMAT
 
-RUN_FILE = "run.json"
+RUN_FILE, NETWORKS_FILE = "run.json", "work/networks.json"
 _PROGRESS = "progress"
 
 
@@ -61,33 +62,43 @@ class Store:
         return FileLock(self.work / "locks" / f"{name}.lock", thread_local=False)
 
     @contextmanager
-    def held(self, *names: str) -> Iterator[None]:
-        locks = [self.lock(name) for name in names]
-        try:
-            for lock in locks:
-                lock.acquire(blocking=False)
-        except Timeout as error:
-            for lock in locks:
-                lock.release()
-            raise PlannerError(f"{self.folder} is in use by another planner process") from error
-        try:
+    def exclusive(self) -> Iterator[None]:
+        """Have the folder alone, and clear away what a killed process left half written."""
+        with ExitStack() as held:
+            with self.lock("entry"):
+                held.enter_context(self._taken("folder"))
+                for guest in self.work.glob("locks/guest-*.lock"):
+                    with self._taken(guest.stem):
+                        guest.unlink(missing_ok=True)
+            for folder in self.folder, self.work:
+                for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
+                    shutil.rmtree(leftover, ignore_errors=True)
             yield
-        finally:
-            for lock in locks:
-                lock.release()
 
-    def sweep(self) -> None:
-        """Remove half-written files. Only for a process that has the whole folder."""
-        for folder in self.folder, self.work:
-            for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
-                shutil.rmtree(leftover, ignore_errors=True)
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """Work beside others who share the folder, but not beside one who has it alone."""
+        with ExitStack() as held:
+            with self.lock("entry"), self._taken("folder"):
+                held.enter_context(self._taken(f"guest-{uuid.uuid4().hex}"))
+            yield
 
-    def get(self, key: str) -> Arrays | None:
+    def _taken(self, name: str) -> AbstractContextManager[object]:
+        try:
+            return self.lock(name).acquire(blocking=False)
+        except Timeout as error:
+            raise PlannerError(f"{self.folder} is in use by another planner process") from error
+
+    def get(self, key: str, only: str | None = None) -> Arrays | None:
         path = self._path(key)
-        return unpack_arrays(path, f"{path} (delete it to redo that work)") if path.exists() else None
+        return unpack_arrays(path, f"{path} (delete it to redo that work)", only=only) if path.exists() else None
 
     def put(self, key: str, arrays: Arrays) -> None:
         write_atomically(self._path(key), pack_arrays(arrays))
+
+    def progress(self, key: str) -> Progress:
+        state = self.get(key, only=_PROGRESS)
+        return Progress(**json.loads(state[_PROGRESS].item())) if state else Progress()
 
     def checkpoint(self, key: str) -> tuple[Progress, Arrays]:
         state = self.get(key)
@@ -107,7 +118,7 @@ class Store:
         return state | {name: np.concatenate([o[name] for o in outputs]) for name in (outputs or [{}])[0]}
 
     def copy_from(self, other: "Store", key: str) -> None:
-        for name in [*(f"{key}-{n}" for n in range(other.checkpoint(key)[0].outputs)), key]:
+        for name in [*(f"{key}-{n}" for n in range(other.progress(key).outputs)), key]:
             write_atomically(self._path(name), other._path(name).read_bytes())
 
     def read_json(self, name: str) -> dict[str, Any] | None:

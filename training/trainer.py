@@ -81,13 +81,9 @@ def _finish_stage(coordinator: Coordinator, component: str, name: str, deadline:
             bar.update(count)
 
 
-def estimate_seconds_left(coordinator: Coordinator, component: str) -> float:
-    """How long the rest of a component would take here, from timing a few batches of each stage."""
-    total = 0.0
-    for name in coordinator.outline.components[component].stages:
-        stage, progress = coordinator.outline.stages[name], coordinator.progress(name)
-        if progress.done < stage.units:
-            ready = ["data", *filter(coordinator.is_finished, stage.uses)]
-            sizes = {"units": stage.units - progress.done, "piece": stage.piece, "seconds": _PROBE_SECONDS}
-            total += coordinator.ask("estimate", ready, timed=True, stage=name, **sizes)
-    return total
+def time_stage(coordinator: Coordinator, name: str) -> float:
+    """How long all of a stage would take here, from timing a few batches."""
+    stage = coordinator.outline.stages[name]
+    ready = ["data", *filter(coordinator.is_finished, stage.uses)]
+    sizes = {"units": stage.units, "piece": stage.piece, "seconds": _PROBE_SECONDS}
+    return coordinator.ask("estimate", ready, timed=True, stage=name, **sizes)

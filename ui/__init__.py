@@ -1,0 +1,1 @@
+"""The Streamlit app. It holds no planning logic."""

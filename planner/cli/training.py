@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from ..errors import require_extra
+from ..errors import PlannerError, require_extra
+from ..output.exports import as_json
 from .options import together
 
 _data = click.option("--data", metavar="NAME|PATH", help="fashion-mnist, mnist, cifar-10, IDX files, .npz or class folders.")
@@ -46,4 +47,101 @@ def measure(recipe: str, output: Path, count: int | None, scheduler: str | None,
     click.echo(f"Next: planner plan --study {shlex.quote(str(output))} --budget 400s")
 
 
-COMMANDS = [measure]
+@click.command()
+@click.argument("schedule")
+@click.option("--output", type=Path, default="run", show_default=True, metavar="DIR", help="The run's folder.")
+@click.option("--budget", metavar="TIME", help="In place of the schedule's budget. Time already spent in DIR counts.")
+@click.option("--step", metavar="COMPONENT", help="Train just this and what it requires, without a deadline.")
+@_data
+@click.option("--reuse", type=Path, multiple=True, metavar="DIR", help="Also take trained components from here.")
+@click.option("--no-reuse", is_flag=True, help="Take nothing from the folder of the schedule's study.")
+@_cluster
+@_trust
+@click.option("--force", is_flag=True, help="Use a folder that holds other files, or another schedule's run.")
+def run(schedule: str, output: Path, data: str | None, trust: bool, **options: Any) -> None:
+    """Train a schedule within its budget. The same command resumes.
+
+    SCHEDULE is the JSON of `planner plan`, or - for standard input.
+    """
+    _require_training()
+    from planner.training.coordinator import Workers
+    from planner.training.running.run import RunOptions
+    from planner.training.running.run import run as run_schedule
+    from planner.training.running.schedule_file import read_schedule, recipe_of
+
+    from ..durations import parse_duration
+    from ..output.document import as_text
+
+    planned = read_schedule(schedule)
+    of_study = [Path(planned.run.folder)] if planned.run.folder and not options["no_reuse"] else []
+    chosen = RunOptions(
+        workers=Workers(options["count"], options["scheduler"]),
+        budget=None if options["budget"] is None else parse_duration(options["budget"]),
+        step=options["step"],
+        reuse=[*options["reuse"], *of_study],
+        force=options["force"],
+    )
+    report, succeeded = run_schedule(planned, recipe_of(planned, data, trust=trust), output, chosen)
+    click.echo(as_text(report), nl=False)
+    if not succeeded:
+        raise PlannerError("the deadline came before any defense was ready; what was trained is saved")
+
+
+@click.command()
+@click.argument("folder", type=Path, metavar="DIR")
+@click.option("--require", metavar="PERCENT", help="Exit with status 1 if the worst case is below this.")
+@click.option("--images", type=click.IntRange(1, 100_000), default=1000, metavar="N", help="At most this many; default 1,000.")
+@click.option("--epsilon", metavar="RADIUS", help="In place of the plan's L2 radius.")
+@_data
+@_trust
+@click.option("--format", "file_format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
+def verify(folder: Path, require: str | None, images: int, epsilon: str | None, file_format: str, **source: Any) -> None:
+    """Attack a run's mix on test images that planning never used."""
+    _require_training()
+    from planner.training.running.verify import verify as verify_run
+
+    from ..output.document import as_text
+    from ..quantities import parse_number, parse_percent
+
+    floor = parse_percent("--require", require) or 0
+    radius = None if epsilon is None else parse_number("--epsilon", epsilon)
+    found = verify_run(folder, count=images, epsilon=radius, **source)
+    click.echo(as_json(vars(found)) if file_format == "json" else as_text(found.blocks()), nl=False)
+    if found.worst_case < floor:
+        raise PlannerError(f"{found.worst_case:.2f}% is below the required {floor:g}%")
+
+
+@click.command()
+@click.argument("folder", type=Path, metavar="DIR")
+@click.argument("images", type=click.Path(exists=True, path_type=Path), nargs=-1, required=True)
+@_trust
+@click.option("--format", "file_format", type=click.Choice(["csv", "json"], case_sensitive=False), default="csv")
+def predict(folder: Path, images: tuple[Path, ...], trust: bool, file_format: str) -> None:
+    """Classify images with a run's mix.
+
+    IMAGES are image files, folders of them, or .npy or .npz arrays.
+    """
+    _require_training()
+    from planner.training.running.predict import predict as classify
+
+    from ..output.document import Table, as_csv
+
+    answers = classify(folder, images, trust=trust)
+    record = {"predictions": [{"image": image, "class": name} for image, name in answers]}
+    click.echo(as_json(record) if file_format == "json" else as_csv(Table(["image", "class"], answers)), nl=False)
+
+
+@click.command()
+@click.argument("folder", type=Path, metavar="DIR")
+@click.option("--output", type=Path, required=True, metavar="MODEL_DIR", help="A folder that does not exist yet.")
+@_trust
+def export(folder: Path, output: Path, trust: bool) -> None:
+    """Write a run's mix as a TensorFlow SavedModel."""
+    _require_training()
+    from planner.training.running.predict import export as export_run
+
+    export_run(folder, output, trust=trust)
+    click.echo(f"Wrote {output}. Use it as: tf.saved_model.load(path).serve(images)")
+
+
+COMMANDS = [measure, run, verify, predict, export]

@@ -45,6 +45,14 @@ def verdict(problem: Problem, order: Order) -> str:
     return "; ".join(remarks)
 
 
+def brief_verdict(problem: Problem, order: Order) -> str:
+    return verdict(problem, order).partition(":")[0].partition(" by ")[0]
+
+
+def order_title(problem: Problem, order: Order) -> str:
+    return ": ".join(filter(None, [order.name, verdict(problem, order)]))
+
+
 def scope(problem: Problem, orders: Sequence[Order]) -> str:
     if not orders:
         return "There is nothing left to train that would raise the score."
@@ -61,7 +69,7 @@ def orders_blocks(problem: Problem, orders: Sequence[Order]) -> list[Block]:
     blocks += [Drawing(list(_draw(problem, root, "", ""))) for root in forest(orders)]
     for order in orders:
         if order.feasible:
-            blocks += [Heading(": ".join(filter(None, [order.name, verdict(problem, order)])))]
+            blocks += [Heading(order_title(problem, order))]
             blocks += step_blocks(problem, order.steps)
     return [*blocks, caveats(problem)]
 
@@ -72,8 +80,7 @@ def _draw(problem: Problem, branch: Branch, joint: str, indent: str) -> Iterator
     if budget is not None and (branch.end_seconds or 0) > budget:
         line += " [over budget]"
     if order := branch.order:
-        remark = verdict(problem, order).partition(":")[0].partition(" by ")[0]
-        line += f" ({order.name.removeprefix('Order ')}) {remark}"
+        line += f" ({order.name.removeprefix('Order ')}) {brief_verdict(problem, order)}"
     yield line.rstrip()
     for position, child in enumerate(branch.children.values(), start=1):
         is_last = position == len(branch.children)

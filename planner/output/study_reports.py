@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from ..durations import rounded_up
+from ..scoring.average import average
 from ..scoring.robustness import RobustnessRow
 from ..search.planning import against
 from ..search.problem import Problem
-from ..search.schedule import FrontierPoint
+from ..search.schedule import FrontierPoint, Schedule
 from ..study.model import Study
 from .document import Block, Cell, Facts, Heading, Table
-from .sentences import attack_label, caveats, mix_text, score_title
+from .sentences import attack_label, attack_text, caveats, mix_text, score_title
 
 ROBUSTNESS_MEANING = (
     "Replacement-induced robustness r_e(D), in percent: how much of an attack's success on its targets D is "
@@ -49,11 +50,35 @@ def robustness_table(study: Study, rows: Sequence[RobustnessRow]) -> Table:
 def robustness_blocks(study: Study, rows: Sequence[RobustnessRow], epsilon: float | None) -> list[Block]:
     blocks: list[Block] = [ROBUSTNESS_MEANING]
     for attack in dict.fromkeys(row.attack for row in rows):
-        radius = study.attack_note(attack).radius if attack in study.attacks else epsilon
-        limit = "" if radius is None else ", no radius" if radius == "none" else f" at L2 {radius}"
-        blocks += [Heading(attack_label(study, attack) + limit)]
+        blocks += [Heading(attack_title(study, attack, epsilon))]
         blocks += [robustness_table(study, [row for row in rows if row.attack == attack])]
     return blocks
+
+
+def attack_title(study: Study, attack: str, epsilon: float | None) -> str:
+    radius = study.attack_note(attack).radius if attack in study.attacks else epsilon
+    return attack_label(study, attack) + ("" if radius is None else ", no radius" if radius == "none" else f" at L2 {radius}")
+
+
+def average_gap(schedule: Schedule) -> tuple[str, dict[str, float]]:
+    """Why the plan's averages and its worst case differ, in words and as figures to set side by side."""
+    study = schedule.problem.study
+    repertoire = study.defenses.mask(schedule.repertoire)
+    averages = {attack: average(study.matrix, attack, repertoire) for attack in schedule.attacks}
+    held = {f"Average: {attack_title(study, a, None)}": value for a, value in averages.items() if value is not None}
+    text = (
+        f"An average assumes that the attacker aims at the whole repertoire ({study.defenses.join(schedule.repertoire)}) "
+        "at once, and that each defense answers equally often. "
+    )
+    if not held:
+        text += "Here it is unknown, because no attack aimed at exactly this repertoire. "
+    if schedule.worst_case is None:
+        return text + "The worst case is unknown, because parts of this mix were never attacked.", held
+    row = schedule.most_harmful[0]
+    harmful = attack_text(study, row.attack, row.targets)
+    choice = "the most harmful known example for each image" if study.evidence else "any attack and any targets"
+    text += f"An attacker who knows your mix picks {choice} instead: {harmful} leaves {schedule.worst_case:.2f}%."
+    return text, held | {f"Worst case: {harmful}": schedule.worst_case}
 
 
 def provenance(study: Study) -> Block:

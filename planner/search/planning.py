@@ -13,7 +13,7 @@ from ..scoring.rows import RowGame
 from ..scoring.scores import scores_of
 from ..sets import mask_of
 from ..study.evidence import JOINT
-from ..study.folder import bundled_studies, load_bundled, load_study
+from ..study.folder import DEFAULT_STUDY, bundled_studies, load_bundled, load_study
 from ..study.model import Study
 from .choice import Choice, Point
 from .numbering import order_number
@@ -26,7 +26,7 @@ _MOST_HARMFUL_LISTED = 10
 
 
 def plan(
-    study: Study | str | os.PathLike[str] = "paper-fashion-mnist",
+    study: Study | str | os.PathLike[str] = DEFAULT_STUDY,
     budget: float | str | None = None,
     *,
     objective: str = "worst-case",

@@ -16,6 +16,7 @@ from .manifest import Manifest
 from .matrix_reader import read_matrix
 from .model import Study
 
+DEFAULT_STUDY = "paper-fashion-mnist"
 MANIFEST, EVIDENCE, RECIPE = "study.toml", "evidence.npz", "recipe.toml"
 MATRICES = ("accuracy.csv", "accuracy.xlsx", "accuracy.tsv")
 ATTACK_LOG, GALLERY = "attacks.csv", "gallery.npz"
@@ -29,7 +30,7 @@ def bundled_studies() -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{MANIFEST}"))}
 
 
-def load_study(study: str | os.PathLike[str] = "paper-fashion-mnist") -> Study:
+def load_study(study: str | os.PathLike[str] = DEFAULT_STUDY) -> Study:
     """Open a study folder, or a bundled study by name."""
     folder = Path(study).expanduser()
     if os.path.isfile(folder) and folder.name.casefold() in STUDY_FILES:

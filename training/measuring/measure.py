@@ -12,7 +12,7 @@ from planner.study.model import Study
 from ..coordinator import Coordinator, Workers, open_pool
 from ..progress import say
 from ..recipe import Recipe
-from ..store import RUN_FILE, Store
+from ..store import NETWORKS_FILE, RUN_FILE, Store
 from ..trainer import train_all
 from .campaign import attack_all, check_targets
 from .study_files import gallery_of, study_files
@@ -26,8 +26,7 @@ def measure(recipe: Recipe, folder: Path, workers: Workers, *, force: bool = Fal
     if (folder / RUN_FILE).exists():
         raise InputError(f"{folder} holds a deployed run; measure into another folder")
     store.create(force=force)
-    with store.held("folder"), open_pool(store, workers) as pool:
-        store.sweep()
+    with store.exclusive(), open_pool(store, workers) as pool:
         _protect_edits(store, force)
         coordinator = Coordinator(recipe, store, pool)
         check_targets(coordinator)
@@ -36,7 +35,7 @@ def measure(recipe: Recipe, folder: Path, workers: Workers, *, force: bool = Fal
         say(f"{len(data.train):,} training images, {len(data.test):,} test images{dropped}")
         say(f"{coordinator.machine['hardware']}, {coordinator.setting.precision}")
         train_all(coordinator, coordinator.outline.components)
-        coordinator.publish_networks()
+        store.write_json(NETWORKS_FILE, coordinator.networks())
         findings = attack_all(coordinator)
         files, gallery = study_files(findings), gallery_of(findings)
         _protect_edits(store, force)

@@ -1,0 +1,1 @@
+"""`planner run`, `verify`, `predict` and `export`: from a schedule to a deployed repertoire."""

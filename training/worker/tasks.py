@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from ..catalogue import Workshop, given
 from ..catalogue.declarations import Runner
 from ..catalogue.outline import outline_of
 from ..recipe import ADVERSARY
+from ..serving import Deployment
 from .machine import Stopwatch, describe_machine
 from .protocol import Attacked, Outline, Piece
 
@@ -55,6 +57,20 @@ def model_input_shape(file: Array, source: str) -> tuple[int, ...] | None:
 
 def calibrate(file: Array, images: Array, labels: Array, class_names: tuple[str, ...], source: str) -> Arrays:
     return given.calibrate(given.load(file, source), images, labels, class_names, source)
+
+
+@lru_cache(maxsize=1)
+def _deployment(folder: Path, trust: bool) -> Deployment:
+    return Deployment(folder, trust=trust)
+
+
+def predict(folder: Path, trust: bool, images: Array) -> Array:
+    """Only for a local worker, like `export`: both read the folder."""
+    return _deployment(folder, trust).predict(images)
+
+
+def export(folder: Path, trust: bool, target: Path) -> None:
+    _deployment(folder, trust).export(target)
 
 
 def outline(bench: Bench, train_images: int) -> Outline:

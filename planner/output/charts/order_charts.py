@@ -7,7 +7,7 @@ from plotly.graph_objects import Figure
 
 from ...search.orders import Order, starting_score
 from ...search.problem import Problem
-from ..orders_report import Branch, forest, verdict
+from ..orders_report import Branch, brief_verdict, forest
 from ..sentences import score_title
 from .style import ACCENT, DASHES, NEUTRAL, PALETTE, Trace, axis, component_colours, figure, rule_at, text
 
@@ -71,7 +71,7 @@ def trees(problem: Problem, orders: Sequence[Order], recommended: Sequence[str])
                     "showlegend": False,
                 }
             )
-    captions = [f"<b>{order.name}</b> {text(verdict(problem, order).partition(':')[0].partition(' by ')[0])}" for _, order in ends]
+    captions = [f"<b>{order.name}</b> {text(brief_verdict(problem, order))}" for _, order in ends]
     rows = {"tickvals": [row for row, _ in ends], "ticktext": captions, "range": [len(ends) - 0.5, -1]}
     return figure(
         traces,

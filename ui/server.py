@@ -1,0 +1,37 @@
+"""Starting the app, for this machine only."""
+
+import os
+import sys
+from pathlib import Path
+
+from planner.study.folder import load_study
+
+STUDY_VARIABLE = "PLANNER_UI_STUDY"
+MAX_UPLOAD_MEGABYTES = 16
+
+# Streamlit's own defaults would listen on every interface, accept any host name and report usage.
+_SETTINGS = {
+    "server.address": "127.0.0.1",
+    "server.showEmailPrompt": "false",
+    "server.maxUploadSize": str(MAX_UPLOAD_MEGABYTES),
+    "server.fileWatcherType": "none",
+    "browser.gatherUsageStats": "false",
+    "client.toolbarMode": "viewer",
+    "client.showErrorLinks": "false",
+    "runner.magicEnabled": "false",
+    "theme.light.primaryColor": "#0072B2",
+    "theme.dark.primaryColor": "#3A96D0",
+}
+_HOSTS = ("localhost", "127.0.0.1")
+
+
+def serve(study: str | None, port: int | None, *, open_browser: bool) -> None:
+    """Become the Streamlit server."""
+    if study is not None:
+        opened = load_study(study)
+        os.environ[STUDY_VARIABLE] = opened.bundled_as or os.path.abspath(opened.folder or study)
+    settings = _SETTINGS | ({"server.port": str(port)} if port else {})
+    settings |= {} if open_browser else {"server.headless": "true"}
+    options = [*(f"--{name}={value}" for name, value in settings.items()), *(f"--server.allowedHosts={h}" for h in _HOSTS)]
+    script = Path(__file__).with_name("streamlit_app.py")
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", str(script), *options])
