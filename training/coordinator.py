@@ -60,7 +60,7 @@ class Coordinator:
 
         self.keys = {"data": fingerprint(self.data.train.pixels, self.data.train.labels)}
         for name, stage in self.outline.stages.items():
-            inputs = [model] if stage.units == 0 else [recipe.seed, recipe.precision]
+            inputs: list[object] = [model] if stage.units == 0 else [recipe.seed, recipe.precision]
             inputs += [self.keys[used] for used in ("data", *stage.uses)]
             self.keys[name] = fingerprint(stage.identity, len(self.data.class_names), inputs)
         self.defense_keys = {

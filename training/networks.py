@@ -41,7 +41,9 @@ def dense_autoencoder(shape: Shape, hidden: Shape, activation: str | None) -> ke
     up = [layers.Dense(width, activation) for width in reversed(hidden)]
     pixels = layers.Dense(math.prod(shape), "sigmoid")
     return _autoencoder(
-        shape, [layers.Flatten(), *down, layers.Reshape(DENSE_CODE)], [layers.Flatten(), *up, pixels, layers.Reshape(shape)]
+        shape,
+        [layers.Flatten(), *down, layers.Reshape(DENSE_CODE)],
+        [layers.Flatten(), *up, pixels, layers.Reshape(shape)],
     )
 
 

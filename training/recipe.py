@@ -22,9 +22,7 @@ Folded = BeforeValidator(lambda value: value.strip().casefold() if isinstance(va
 Count = Annotated[int, Field(ge=1, le=10**7)]
 Epochs = Annotated[int, Field(ge=1, le=10**4)]
 Positive = Annotated[float, Field(gt=0)]
-Ids = Annotated[
-    Names, BeforeValidator(lambda v: [str(n).casefold() for n in v] if isinstance(v, list) else v)
-]
+Ids = Annotated[Names, BeforeValidator(lambda v: [str(n).casefold() for n in v] if isinstance(v, list) else v)]
 Method = Literal["fgs", "pgd", "deepfool", "cw"]
 
 _OPTIONS = {

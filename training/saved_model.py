@@ -22,7 +22,9 @@ def write_saved_model(models: Sequence[Any], thresholds: Array, images: Any, fol
         chosen = tf.reduce_sum(tf.cast(draws[:, None] >= thresholds, tf.int32), 1)
         rows = tf.dynamic_partition(tf.range(tf.shape(batch)[0]), chosen, len(models))
         answers = [
-            tf.cond(tf.size(group) > 0, partial(classify, model, tf.gather(batch, group)), lambda: tf.zeros([0], tf.int64))
+            tf.cond(
+                tf.size(group) > 0, partial(classify, model, tf.gather(batch, group)), lambda: tf.zeros([0], tf.int64)
+            )
             for model, group in zip(models, rows, strict=True)
         ]
         return tf.dynamic_stitch(rows, answers)

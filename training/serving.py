@@ -70,7 +70,9 @@ class Deployment:
             group = np.flatnonzero(chosen == index)
             for start in range(0, len(group), size):
                 rows = group[start : start + size]
-                labels[rows] = classify(_scaled(images[rows] if self._thresholds.size else images[start : start + size]))
+                labels[rows] = classify(
+                    _scaled(images[rows] if self._thresholds.size else images[start : start + size])
+                )
         return labels
 
     def export(self, target: str | os.PathLike[str]) -> None:
@@ -91,7 +93,9 @@ class Deployment:
     def _checked(self, images: Array) -> Array:
         images = images[..., None] if images.ndim == 3 and self.image_shape[-1] == 1 else images
         if images.shape[1:] != self.image_shape or images.dtype.kind not in "uif":
-            raise InputError(f"expected a batch of images shaped {self.image_shape}, not an array shaped {images.shape}")
+            raise InputError(
+                f"expected a batch of images shaped {self.image_shape}, not an array shaped {images.shape}"
+            )
         return images
 
 

@@ -94,5 +94,7 @@ def _costs(study: Study) -> dict[str, float]:
 
 
 def in_app_terms(error: PlannerError) -> str:
-    message = re.sub(r"Pass one for each, as in --cost .*?=120s", "Enter them in the cost table on the left", str(error))
+    message = re.sub(
+        r"Pass one for each, as in --cost .*?=120s", "Enter them in the cost table on the left", str(error)
+    )
     return message[0].upper() + message[1:] + "."

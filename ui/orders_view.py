@@ -29,7 +29,9 @@ def show_orders(problem: Problem, schedule: Schedule | None) -> None:
     recommended = [name for name, order in feasible.items() if path and order.components[: len(path)] == path][:1]
     shortlist = [name for name, order in feasible.items() if order.shortlisted] or list(feasible)[:2]
     default = [name for name in feasible if name in (*recommended, *shortlist)]
-    chosen = [feasible[name] for name in st.multiselect("Orders", list(feasible), default, label_visibility="collapsed")]
+    chosen = [
+        feasible[name] for name in st.multiselect("Orders", list(feasible), default, label_visibility="collapsed")
+    ]
     if chosen:
         section("Score over time", order_charts.score_over_time(problem, chosen))
         for order in chosen:

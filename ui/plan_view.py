@@ -42,7 +42,9 @@ def show_plan(problem: Problem, schedule: Schedule | None) -> None:
         section("The mix to deploy", plan_charts.mix_bar(schedule))
     try:
         comparable = pinned if pinned and score_title(pinned.problem) == score_title(problem) else None
-        section("What each budget buys", plan_charts.score_against_budget(problem, frontier(problem), schedule, comparable))
+        section(
+            "What each budget buys", plan_charts.score_against_budget(problem, frontier(problem), schedule, comparable)
+        )
     except NothingFits:
         return  # The sentence at the top has said why.
     if schedule:
@@ -82,7 +84,9 @@ def _downloads(schedule: Schedule) -> None:
                 on_click="ignore",
                 disabled=file_format in SCRIPT_FORMATS and not can_run,
             )
-        st.download_button("Study, with your costs", partial(zipped_study, schedule.problem), "study.zip", on_click="ignore")
+        st.download_button(
+            "Study, with your costs", partial(zipped_study, schedule.problem), "study.zip", on_click="ignore"
+        )
     if not can_run:
         note("Scripts need a plan with steps, from a study that says how its components are trained.")
     note("The same plan from the command line. This page's address holds the what-if too.")

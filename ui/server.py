@@ -32,6 +32,9 @@ def serve(study: str | None, port: int | None, *, open_browser: bool) -> None:
         os.environ[STUDY_VARIABLE] = opened.bundled_as or os.path.abspath(opened.folder or study)
     settings = _SETTINGS | ({"server.port": str(port)} if port else {})
     settings |= {} if open_browser else {"server.headless": "true"}
-    options = [*(f"--{name}={value}" for name, value in settings.items()), *(f"--server.allowedHosts={h}" for h in _HOSTS)]
+    options = [
+        *(f"--{name}={value}" for name, value in settings.items()),
+        *(f"--server.allowedHosts={h}" for h in _HOSTS),
+    ]
     script = Path(__file__).with_name("streamlit_app.py")
     os.execv(sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", str(script), *options])

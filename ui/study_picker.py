@@ -10,8 +10,17 @@ from pathlib import Path, PurePath
 import streamlit as st
 
 from planner.errors import InputError
-from planner.study.folder import DEFAULT_STUDY, EVIDENCE, GALLERY, MANIFEST, STUDY_FILES
-from planner.study.folder import bundled_studies, load_bundled, load_study, parse_study
+from planner.study.folder import (
+    DEFAULT_STUDY,
+    EVIDENCE,
+    GALLERY,
+    MANIFEST,
+    STUDY_FILES,
+    bundled_studies,
+    load_bundled,
+    load_study,
+    parse_study,
+)
 from planner.study.model import Study
 
 from .server import MAX_UPLOAD_MEGABYTES, STUDY_VARIABLE
@@ -40,7 +49,7 @@ def pick_study() -> tuple[str, Study | None]:
         return choice, None
     identity = [upload.file_id for upload in uploads]
     if st.session_state.get("uploaded", (None,))[0] != identity:
-        st.session_state.uploaded = identity, uploaded_study({upload.name: upload.getvalue() for upload in uploads})
+        st.session_state.uploaded = (identity, uploaded_study({upload.name: upload.getvalue() for upload in uploads}))
     return choice, st.session_state.uploaded[1]
 
 

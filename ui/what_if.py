@@ -49,7 +49,8 @@ def _linked_request() -> Request:
         "costs": dict(entry.rpartition("=")[::2] for entry in link.get_all("cost")),
         "workers": int(workers) if workers.isdecimal() and len(workers) < 9 else workers,
     }
-    return Request(**typed, **{name: link.get(name) for name in ("min_clean", "target", "epsilon", "time_limit")})
+    typed |= {name: link.get(name) for name in ("min_clean", "target", "epsilon", "time_limit")}
+    return Request(**typed)
 
 
 def write_to_url(choice: str, study: Study, request: Request, view: str) -> None:

@@ -46,7 +46,9 @@ scoring = together(
 
 def output(formats: Sequence[str]) -> Decorator:
     return together(
-        click.option("--format", "file_format", type=click.Choice(formats, case_sensitive=False), help="Default: text."),
+        click.option(
+            "--format", "file_format", type=click.Choice(formats, case_sensitive=False), help="Default: text."
+        ),
         click.option("--output", type=Path, metavar="FILE", help="Write here; the suffix chooses the format."),
         click.option("--force", is_flag=True, help="Replace the output file if it exists."),
     )

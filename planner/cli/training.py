@@ -10,7 +10,9 @@ from ..errors import PlannerError, require_extra
 from ..output.exports import as_json
 from .options import together
 
-_data = click.option("--data", metavar="NAME|PATH", help="fashion-mnist, mnist, cifar-10, IDX files, .npz or class folders.")
+_data = click.option(
+    "--data", metavar="NAME|PATH", help="fashion-mnist, mnist, cifar-10, IDX files, .npz or class folders."
+)
 _trust = click.option("--trust", is_flag=True, help="Allow the recipe's own model or Python file to run.")
 _cluster = together(
     click.option("--workers", "count", type=click.IntRange(1, 256), metavar="N", help="Use a local Dask cluster of N."),
@@ -23,7 +25,9 @@ def _require_training() -> None:
 
 
 @click.command()
-@click.option("--recipe", default="standard", show_default=True, metavar="NAME|FILE", help="quick, standard, paper or a file.")
+@click.option(
+    "--recipe", default="standard", show_default=True, metavar="NAME|FILE", help="quick, standard, paper or a file."
+)
 @_data
 @click.option("--classifier", metavar="FILE", help="Your trained .keras model. Loading it can run code.")
 @click.option("--classes", metavar="A,B,...", help="The class names, in the order of the model's outputs.")
@@ -90,12 +94,16 @@ def run(schedule: str, output: Path, data: str | None, trust: bool, **options: A
 @click.command()
 @click.argument("folder", type=Path, metavar="DIR")
 @click.option("--require", metavar="PERCENT", help="Exit with status 1 if the worst case is below this.")
-@click.option("--images", type=click.IntRange(1, 100_000), default=1000, metavar="N", help="At most this many; default 1,000.")
+@click.option(
+    "--images", type=click.IntRange(1, 100_000), default=1000, metavar="N", help="At most this many; default 1,000."
+)
 @click.option("--epsilon", metavar="RADIUS", help="In place of the plan's L2 radius.")
 @_data
 @_trust
 @click.option("--format", "file_format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
-def verify(folder: Path, require: str | None, images: int, epsilon: str | None, file_format: str, **source: Any) -> None:
+def verify(
+    folder: Path, require: str | None, images: int, epsilon: str | None, file_format: str, **source: Any
+) -> None:
     """Attack a run's mix on test images that planning never used."""
     _require_training()
     from planner.training.running.verify import verify as verify_run

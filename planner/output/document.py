@@ -82,8 +82,11 @@ def _text_table(table: Table) -> str:
     texts = [column for column in columns if not table.is_numeric(column)]
     while sum(widths) > room and texts and widths[widest := max(texts, key=widths.__getitem__)] > 12:
         widths[widest] -= 1
-    unwrapped = [max(width, len(header)) for width, header in zip(widths, table.headers, strict=True)]
-    widths = unwrapped if sum(unwrapped) <= room else widths
+    for height in range(1, 6):
+        needed = [_width_for(header, height, width) for header, width in zip(table.headers, widths, strict=True)]
+        if sum(needed) <= room:
+            widths = needed
+            break
 
     def wrapped(cells: Sequence[str]) -> list[str]:
         pairs = zip(cells, widths, strict=True)
@@ -98,6 +101,11 @@ def _text_table(table: Table) -> str:
         colalign=["left" if column in texts else "right" for column in columns],
     )
     return "\n".join(line.rstrip() for line in lines.splitlines())
+
+
+def _width_for(header: str, height: int, least: int) -> int:
+    widths = range(least, len(header))
+    return next((w for w in widths if len(textwrap.wrap(header, w)) <= height), max(least, len(header)))
 
 
 def escape_markdown(text: str) -> str:

@@ -32,7 +32,9 @@ def export(schedule: "Schedule", file_format: str) -> str:
         case "csv":
             return document.as_csv(plan_report.steps_sheet(schedule))
         case "markdown":
-            return document.as_markdown([document.Heading(schedule.study), *plan_report.plan_blocks(schedule, wide=True)])
+            return document.as_markdown(
+                [document.Heading(schedule.study), *plan_report.plan_blocks(schedule, wide=True)]
+            )
         case "html":
             from .html_report import html_report
 

@@ -61,7 +61,8 @@ def scope(problem: Problem, orders: Sequence[Order]) -> str:
     text = f"{len(orders)} orders, {sum(order.feasible for order in orders)} of them feasible."
     if shortlist := [str(order.number) for order in orders if order.shortlisted]:
         text += f" The study's shortlist: {', '.join(shortlist)}."
-    return f"{text} An order is dominated if another's {problem.request.objective} score is never lower, and at times higher."
+    score = f"{problem.request.objective} score"
+    return f"{text} An order is dominated if another's {score} is never lower, and at times higher."
 
 
 def orders_blocks(problem: Problem, orders: Sequence[Order]) -> list[Block]:

@@ -28,14 +28,18 @@ def slurm_script(schedule: Schedule) -> str:
     """The script submits itself once per step, so that the schedule travels with each job."""
     lines = _preamble(schedule, "Submits one Slurm job per step; run it with sh, not with sbatch")
     lines += ['if [ "${1-}" = --as-job ]; then', "  shift", '  step "$@"', "  exit", "fi", *_OUTPUT_ARGUMENT]
-    study, jobs = schedule.problem.study, {step.component: f"job{n}" for n, step in enumerate(schedule.steps, 1)}
+    study, jobs = (schedule.problem.study, {step.component: f"job{n}" for n, step in enumerate(schedule.steps, 1)})
     last_on_worker: dict[int, str] = {}
     for step in schedule.steps:
         required = schedule.problem.workload.requires[study.components.index(step.component)]
         earlier = [*(study.components.ids[index] for index in members(required)), last_on_worker.get(step.worker)]
         waits_for = "".join(f":${jobs[name]}" for name in dict.fromkeys(earlier) if name)
         minutes = math.ceil(_TIME_FACTOR * (step.end_seconds - step.start_seconds) / 60) + _START_UP_MINUTES
-        options = ["--parsable", "--job-name=planner-" + re.sub(r"[^A-Za-z0-9-]", "_", step.component), f"--time={minutes}"]
+        options = [
+            "--parsable",
+            "--job-name=planner-" + re.sub(r"[^A-Za-z0-9-]", "_", step.component),
+            f"--time={minutes}",
+        ]
         options += [f'--dependency="afterok{waits_for}" --kill-on-invalid-dep=yes'] * bool(waits_for)
         job = jobs[step.component]
         lines += ["", f"{job}=$(sbatch {' '.join(options)} \\"]

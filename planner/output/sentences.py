@@ -17,7 +17,9 @@ def recommendation(schedule: Schedule) -> str:
     time = format_seconds(schedule.total_seconds)
     if schedule.workers > 1:
         time += f" on {schedule.workers} workers"
-    action = f"Train {what_to_train(schedule)}: that takes {time} and" if schedule.steps else "Train nothing: what you have"
+    action = (
+        f"Train {what_to_train(schedule)}: that takes {time} and" if schedule.steps else "Train nothing: what you have"
+    )
     kind = {"worst-case": "in the worst case", "average": "on average", "retries": "under retries"}[schedule.objective]
     return f"{action} holds {schedule.score:.2f}% {kind} against {against(schedule)}."
 
@@ -58,9 +60,13 @@ def facts(schedule: Schedule) -> list[tuple[str, str]]:
         entries.append(("Worst case", f"{held} if the attacker aims freely ({schedule.against})"))
     if schedule.interval and study.evidence:
         low, high = schedule.interval
-        entries.append(("95% interval", f"{low:.1f} to {high:.1f}% in the worst case, on {study.evidence.images:,} images"))
+        entries.append(
+            ("95% interval", f"{low:.1f} to {high:.1f}% in the worst case, on {study.evidence.images:,} images")
+        )
     if schedule.missed_images:
-        entries.append(("Missed", f"the attack found no example for {schedule.missed_images} images; they count as held"))
+        entries.append(
+            ("Missed", f"the attack found no example for {schedule.missed_images} images; they count as held")
+        )
     if schedule.most_harmful:
         harmful = [attack_text(study, row.attack, row.targets) for row in schedule.most_harmful]
         entries.append(("Hurts most", ", tied with ".join(filter(None, [harmful[0], some_of(harmful[1:], 2)]))))
@@ -72,7 +78,9 @@ def facts(schedule: Schedule) -> list[tuple[str, str]]:
         entries.append(("Measured", f"{held} in the study {measured.study}"))
     if following := schedule.next:
         trained = some_of(map(study.components.label, following.components), _MOST_NAMED)
-        entries.append(("Next budget", f"{format_seconds(following.seconds)} would hold {following.score:.2f}% ({trained})"))
+        entries.append(
+            ("Next budget", f"{format_seconds(following.seconds)} would hold {following.score:.2f}% ({trained})")
+        )
     elif not schedule.problem.clock.is_up():
         entries.append(("Next budget", "none: more time buys nothing in this study"))
     if schedule.missing_rows:

@@ -57,7 +57,9 @@ def robustness_blocks(study: Study, rows: Sequence[RobustnessRow], epsilon: floa
 
 def attack_title(study: Study, attack: str, epsilon: float | None) -> str:
     radius = study.attack_note(attack).radius if attack in study.attacks else epsilon
-    return attack_label(study, attack) + ("" if radius is None else ", no radius" if radius == "none" else f" at L2 {radius}")
+    return attack_label(study, attack) + (
+        "" if radius is None else ", no radius" if radius == "none" else f" at L2 {radius}"
+    )
 
 
 def average_gap(schedule: Schedule) -> tuple[str, dict[str, float]]:
@@ -67,8 +69,8 @@ def average_gap(schedule: Schedule) -> tuple[str, dict[str, float]]:
     averages = {attack: average(study.matrix, attack, repertoire) for attack in schedule.attacks}
     held = {f"Average: {attack_title(study, a, None)}": value for a, value in averages.items() if value is not None}
     text = (
-        f"An average assumes that the attacker aims at the whole repertoire ({study.defenses.join(schedule.repertoire)}) "
-        "at once, and that each defense answers equally often. "
+        "An average assumes that the attacker aims at the whole repertoire "
+        f"({study.defenses.join(schedule.repertoire)}) at once, and that each defense answers equally often. "
     )
     if not held:
         text += "Here it is unknown, because no attack aimed at exactly this repertoire. "

@@ -68,7 +68,9 @@ class Search:
         score, undecided = self._highest_score(affordable, budget)
         if score is None:
             return None
-        tied, is_proved = self._earliest([option for option in affordable if option.bound >= score - TIE], score, budget)
+        tied, is_proved = self._earliest(
+            [option for option in affordable if option.bound >= score - TIE], score, budget
+        )
         bound = max([score, *undecided])
         return self._largest_area(tied, is_proved and bound <= score + TIE, bound)
 
@@ -118,7 +120,8 @@ class Search:
 
     def _earliest(self, options: list[Option], score: float, budget: float) -> tuple[dict[int, Timetable], bool]:
         """The sets of components that reach the score with the earliest finish, then the lowest cost."""
-        best, tied = (budget, math.inf), {}
+        best = budget, math.inf
+        tied: dict[int, Timetable] = {}
         doubts = []
         for option in sorted(options, key=lambda option: (option.soonest, option.cost)):
             if (option.soonest, option.cost) > best:
@@ -136,7 +139,7 @@ class Search:
         return tied, min(doubts) >= best
 
     def _largest_area(self, tied: dict[int, Timetable], is_proved: bool, bound: float) -> Choice:
-        candidates = []
+        candidates: list[tuple[float, float, list[int], Choice]] = []
         for components, timetable in tied.items():
             if candidates and self.clock.is_up():
                 break

@@ -43,7 +43,7 @@ def plan(
 
     Raises `InputError` for a wrong study or option, and `NothingFits` if no plan meets the request.
     """
-    typed: Any = budget, objective, attacks, have, costs or {}, min_clean, target, workers, epsilon, time_limit
+    typed: Any = (budget, objective, attacks, have, costs or {}, min_clean, target, workers, epsilon, time_limit)
     return solve(Problem(study if isinstance(study, Study) else load_study(study), Request(*typed)))
 
 

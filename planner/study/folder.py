@@ -99,7 +99,10 @@ def files_with_costs(study: Study, costs: Mapping[str, float]) -> dict[str, byte
     components = dict(study.manifest.components)
     for name, seconds in costs.items():
         components[name] = components[name].model_copy(update={"cost": seconds})
-    return {**study.files, MANIFEST: manifest_text(study.manifest.model_copy(update={"components": components})).encode()}
+    return {
+        **study.files,
+        MANIFEST: manifest_text(study.manifest.model_copy(update={"components": components})).encode(),
+    }
 
 
 def copy_study(study: Study, folder: Path) -> list[str]:

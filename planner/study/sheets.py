@@ -61,7 +61,7 @@ def _sheets(content: bytes, source: str) -> Iterator[Rows]:
                     raise InputError(f"{source}: cell {far[1].decode()} lies beyond the size limits; clear it")
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in workbook.sheet_names:
-            cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield enumerate(([_as_text(cell) for cell in row] for row in cells), start=1)
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{source}: not a readable xlsx file: {error}") from error

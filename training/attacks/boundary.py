@@ -46,8 +46,7 @@ class BoundarySearch:
         """Each target's margin over its rival class and that margin's gradient, and who fools all."""
         images, labels = self.as_images(points), self.labels[rows]
         results = [
-            _margin_and_gradient(target, images, labels, rivals[:, index])
-            for index, target in enumerate(self.targets)
+            _margin_and_gradient(target, images, labels, rivals[:, index]) for index, target in enumerate(self.targets)
         ]
         fooling = np.all([_is_fooled(logits, labels) for logits, _, _ in results], axis=0)
         self._keep(rows[fooling], points[fooling])
@@ -86,7 +85,7 @@ class BoundarySearch:
                 won = worth[closer]
                 nearest[won], rivals[won, index] = (margin / steepness)[closer], rival[closer]
                 margins[won, index], slopes[won, index] = margin[closer], flat(slope)[closer]
-        return self._cross(originals, originals, margins, slopes, np.float32(0)), rivals
+        return self._cross(originals, originals, margins, slopes), rivals
 
     def walk(self, rows: Array, points: Array, rivals: Array, steps: int, first_pull: float = 1.0) -> None:
         """Pull each point towards its original, then project it back across the linearised boundaries.
@@ -98,7 +97,7 @@ class BoundarySearch:
                 return
             margins, slopes, _ = self.linearise(rows, points, rivals)
             anchor = points - pull * (points - self.originals[rows])
-            points = self._cross(points, anchor, margins, slopes, np.float32(0))
+            points = self._cross(points, anchor, margins, slopes)
             if number >= steps // 3:
                 hopeful = lengths(points - self.originals[rows]) < _HOPELESS * self.norms[rows]
                 rows, points, rivals = rows[hopeful], points[hopeful], rivals[hopeful]
@@ -133,11 +132,11 @@ class BoundarySearch:
     def as_images(self, points: Array) -> Array:
         return points.reshape(-1, *self.targets[0].image_shape)
 
-    def _cross(self, points: Array, anchor: Array, margins: Array, slopes: Array, beyond: Array) -> Array:
+    def _cross(self, points: Array, anchor: Array, margins: Array, slopes: Array, beyond: Array | float = 0) -> Array:
         steepness = np.sqrt(np.vecdot(slopes, slopes))
         inverse = np.divide(1, steepness, out=np.zeros_like(steepness), where=steepness > 1e-18)
         normals = slopes * inverse[..., None]
-        limits = np.vecdot(normals, points[:, None]) - np.nan_to_num(margins) * inverse - beyond * (inverse > 0)
+        limits = np.vecdot(normals, points[:, None]) - np.nan_to_num(margins) * inverse - beyond * np.sign(inverse)
         return nearest_crossing(anchor, normals, limits, iterations=3 if len(self.targets) == 1 else 5)
 
     def _keep(self, rows: Array, points: Array) -> None:

@@ -17,13 +17,7 @@ _SURVEY_EVERY, _FOLLOWED = 10, 3
 
 
 def deepfool(
-    models: Sequence[Model],
-    images: Any,
-    labels: Any,
-    *,
-    steps: int = 50,
-    overshoot: float = 0.02,
-    candidates: int = 10,
+    models: Sequence[Model], images: Any, labels: Any, *, steps: int = 50, overshoot: float = 0.02, candidates: int = 10
 ) -> Array:
     """Step to the nearest linearised boundary until every target is fooled.
 

@@ -13,7 +13,6 @@ from .fallbacks import rescue, round_across, try_other_rivals
 from .geometry import flat, lengths
 from .targets import Model, prepare, targets_of
 
-
 _CURVED = 0.8
 _FOCUS_STEPS = 24
 

@@ -161,7 +161,7 @@ def _stages(model: Model, image_shape: tuple[int, ...]) -> list[tuple[Model, boo
     return [*stages, (layers[-1], False)]
 
 
-def _flatten(model: Model) -> list[Model]:
+def _flatten(model: Any) -> list[Model]:
     if type(model) is keras.Sequential:
         return [stage for layer in model.layers for stage in _flatten(layer)]
     return [model]

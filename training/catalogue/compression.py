@@ -24,7 +24,10 @@ def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
     def classifier(workshop: Workshop) -> Any:
         return networks.small_classifier(DENSE_CODE, workshop.classes)
 
-    stages = Compute("pca", _projection, _principal_axes), Fit("pca-clf", classifier, recipe.training.reduced, behind="pca")
+    stages = (
+        Compute("pca", _projection, _principal_axes),
+        Fit("pca-clf", classifier, recipe.training.reduced, behind="pca"),
+    )
     yield Component("pca", stages, "PCA")
     yield Defense("pca", ["pca", "pca-clf"], "PCA")
 

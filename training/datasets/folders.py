@@ -57,7 +57,7 @@ def read_images(paths: Sequence[Path], shape: tuple[int, ...]) -> Array:
             if image.mode.startswith("I;16"):
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             image = image.convert("L" if shape[2] == 1 else "RGB")
-            pixels[index] = np.reshape(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR), shape)
+            pixels[index] = np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)).reshape(shape)
     return pixels
 
 
@@ -93,7 +93,7 @@ def _labelled_files(root: Path, names: list[str]) -> dict[Path, int]:
     numbers = {name.casefold(): number for number, name in enumerate(names)}
     if len(numbers) < len(names):
         raise InputError(f"{root}: two class folders differ only in letter case; merge or rename them")
-    files = {}
+    files: dict[Path, int] = {}
     for folder in _subfolders(root):
         if folder.name.casefold() not in numbers:
             raise InputError(f"{folder}: " + unknown_name("class", folder.name, names))

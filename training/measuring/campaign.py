@@ -92,4 +92,5 @@ def _mixes_worth_attacking(study: Study) -> list[TargetSet]:
 
 def _repertoires_along_plans(study: Study) -> list[TargetSet]:
     plans = (solve(_problem(study, to_seconds(point.ticks))) for point in _problem(study).search.frontier())
-    return [tuple(stop.repertoire) for plan in plans for stop in (*plan.steps, plan) if stop.repertoire]
+    along = ([plan.repertoire, *(step.repertoire for step in plan.steps)] for plan in plans)
+    return [tuple(repertoire) for repertoires in along for repertoire in repertoires if repertoire]

@@ -20,7 +20,7 @@ class JointTrials:
 
     def attack_each_alone(self) -> None:
         """Then each with the others' examples, which catches a defense that merely masks its gradients."""
-        own = {(name,): self._joint((name,)) for name in self.trials.defenses}
+        own: dict[TargetSet, Trial] = {(name,): self._joint((name,)) for name in self.trials.defenses}
         self._run("joint: each defense", own)
         donors = {targets: (trial, *(t for t in own.values() if t is not trial)) for targets, trial in own.items()}
         self._run("transfer", {targets: Trial("transfer", targets, starts=donors[targets]) for targets in own})

@@ -146,7 +146,7 @@ def _attack_log(findings: Findings) -> str:
         standing = ~findings.clean.fooled[: len(verdict.norms), inside].all(1)
         median = f"{np.median(verdict.norms[standing]):.4f}" if standing.any() else ""
         names = as_text_cell(attack), as_text_cell("+".join(targets))
-        writer.writerow([*names, len(standing), verdict.fooled[:, inside].all(1).sum(), median, *verdict.passes])
+        writer.writerow([*names, len(verdict.norms), verdict.fooled[:, inside].all(1).sum(), median, *verdict.passes])
     return text.getvalue()
 
 

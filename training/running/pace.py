@@ -34,7 +34,9 @@ class Pace:
         """An unprobed component is priced by its cost in the study, at the others' pace."""
         outline = self.coordinator.outline
         stages = outline.components[component].stages
-        shares = {s: 1 - self.coordinator.progress(s).done / units for s in stages if (units := outline.stages[s].units)}
+        shares = {
+            s: 1 - self.coordinator.progress(s).done / units for s in stages if (units := outline.stages[s].units)
+        }
         if component in self.probed:
             return self._correction * sum(self._stage_seconds.get(s, 0) * share for s, share in shares.items())
         ratio = statistics.median(self._ratios.values()) if self._ratios else 1

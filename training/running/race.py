@@ -45,7 +45,9 @@ class Race:
         with ThreadPoolExecutor(self.lanes) as threads, self._stopping_at(deadline), suppress(OutOfTime, Stopped):
             while plan or running:
                 busy = [name for name, _, _ in running.values()]
-                for name in [name for name in plan if name not in busy and self._can_start(name)][: self.lanes - len(busy)]:
+                for name in [name for name in plan if name not in busy and self._can_start(name)][
+                    : self.lanes - len(busy)
+                ]:
                     begun = name, self.pace.seconds_left(name), time.monotonic()
                     running[threads.submit(train, self.coordinator, name, deadline)] = begun
                 ended = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
@@ -88,7 +90,9 @@ class Race:
         """Time whatever the plan would train, until it rests on no guesses."""
         while True:
             left = self._left()
-            wanted = self.replanner.steps(left, math.inf if self._plan is None else self.budget - self.spent(), self.lanes)
+            wanted = self.replanner.steps(
+                left, math.inf if self._plan is None else self.budget - self.spent(), self.lanes
+            )
             first, self._plan = self._plan is None, self._plan or []
             if not self._time(wanted) and not first:
                 break
@@ -99,7 +103,9 @@ class Race:
         return wanted
 
     def _time(self, components: list[str]) -> bool:
-        unknown = [name for name in components if name not in self.pace.probed and not self.coordinator.is_trained(name)]
+        unknown = [
+            name for name in components if name not in self.pace.probed and not self.coordinator.is_trained(name)
+        ]
         for name in unknown:
             if not (self._can_start(name) and self.folder.reuse(name)):
                 self.pace.probe(name)
@@ -112,6 +118,6 @@ class Race:
         enough = math.ceil(self.spent() + _ADVICE_MARGIN * seconds) + 1
         return NothingFits(
             f"Nothing fits in {self.budget:.10g} s on this machine. The quickest plan "
-            f"({self.replanner.components.join(components)}) needs about {seconds:.0f} s more; pass --budget {enough}s.",
+            f"({self.replanner.components.join(components)}) needs about {seconds:.0f} s; pass --budget {enough}s.",
             enough,
         )

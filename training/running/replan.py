@@ -48,7 +48,9 @@ class Replanner:
         lesser = [option for option in schedule.run.options if option.score <= schedule.score + TIE]
         self.options = [schedule, *(option for option in lesser if set(option.mix) <= set(outline.defenses))]
         outcomes = [
-            Outcome(option.score, {self.defenses.index(name): share for name, share in option.mix.items()}, option.clean)
+            Outcome(
+                option.score, {self.defenses.index(name): share for name, share in option.mix.items()}, option.clean
+            )
             for option in self.options
         ]
         self.scores = Scores(_ScoredMixes(outcomes))
@@ -93,5 +95,7 @@ class Replanner:
     def _in_turn(self, workload: Workload, names: Sequence[str]) -> list[int]:
         order: list[int] = []
         for name in names:
-            order = workload.completed(order, workload.with_prerequisites(self.components.mask([name])) & ~workload.have)
+            order = workload.completed(
+                order, workload.with_prerequisites(self.components.mask([name])) & ~workload.have
+            )
         return order

@@ -72,7 +72,9 @@ def read_schedule(source: str) -> ScheduleFile:
     try:
         record = json.loads(decode(content, source))
     except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{source}: not JSON ({error}); make one with `planner plan --output schedule.json`") from error
+        raise InputError(
+            f"{source}: not JSON ({error}); make one with `planner plan --output schedule.json`"
+        ) from error
     if isinstance(record, dict) and "steps" in record and record.get("run") is None:
         raise InputError(f"{source}: {NO_RECIPE}")
     return validate(ScheduleFile, record, source)

@@ -50,7 +50,9 @@ def verify(folder: Path, *, count: int, epsilon: float | None, data: str | None,
     deployed = read_deployment(folder, trust=trust)
     recipe, mix, store = deployed.networks.setting.recipe, deployed.mix, Store(folder)
     if len(mix) > MAX_EXHAUSTIVE_DEFENSES:
-        raise InputError(f"{folder}: its mix has {len(mix)} defenses, and verify is limited to {MAX_EXHAUSTIVE_DEFENSES}")
+        raise InputError(
+            f"{folder}: its mix has {len(mix)} defenses, and verify is limited to {MAX_EXHAUSTIVE_DEFENSES}"
+        )
     radius = next(value for value in (epsilon, deployed.plan.get("epsilon"), recipe.radius) if value is not None)
     with store.shared(), open_pool(store, Workers()) as pool:
         coordinator = Coordinator(recipe.on_data(data), store, pool)

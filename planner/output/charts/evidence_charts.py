@@ -43,7 +43,10 @@ def heat_map(study: Study, attacks: Sequence[str]) -> Figure:
     y, x = (aimed[:, None] + corners).reshape(-1, 2).T.tolist()
     boxes = {"x": x, "y": y, "mode": "lines", "line": {"color": ACCENT, "width": 2}, "hoverinfo": "skip"}
     cut = len(chosen) > MOST_ROWS or len(study.defenses) > MOST_COLUMNS
-    title = "Defense that answers (boxed: the attack aimed at it)" + f"; at most {MOST_ROWS} rows and {MOST_COLUMNS} columns" * cut
+    title = (
+        "Defense that answers (boxed: the attack aimed at it)"
+        + f"; at most {MOST_ROWS} rows and {MOST_COLUMNS} columns" * cut
+    )
     return figure(
         [cells, boxes],
         170 + 24 * max(len(names), 5),

@@ -8,7 +8,19 @@ from ...durations import format_seconds
 from ...search.problem import Problem
 from ...search.schedule import FrontierPoint, Schedule
 from ..sentences import score_title
-from .style import ACCENT, NEUTRAL, PALETTE, Trace, axis, component_colours, defense_colours, figure, rule_at, text, ticks
+from .style import (
+    ACCENT,
+    NEUTRAL,
+    PALETTE,
+    Trace,
+    axis,
+    component_colours,
+    defense_colours,
+    figure,
+    rule_at,
+    text,
+    ticks,
+)
 
 _BAR = {"type": "bar", "orientation": "h", "hoverinfo": "text", "insidetextanchor": "middle", "textangle": 0}
 
@@ -22,7 +34,9 @@ def timeline(schedule: Schedule) -> Figure:
         "x": [step.end_seconds - step.start_seconds for step in steps],
         "text": labels,
         "textposition": "inside",
-        "hovertext": [f"{label}: done at {format_seconds(s.end_seconds)}" for label, s in zip(labels, steps, strict=True)],
+        "hovertext": [
+            f"{label}: done at {format_seconds(s.end_seconds)}" for label, s in zip(labels, steps, strict=True)
+        ],
         "marker": {"color": [component_colours(study)[step.component] for step in steps], "line": {"width": 1}},
     }
     workers = 1 + max(step.worker for step in steps)
@@ -53,7 +67,8 @@ def score_against_budget(
     problem: Problem, points: Sequence[FrontierPoint], current: Schedule | None, pinned: Schedule | None = None
 ) -> Figure:
     budget = problem.request.budget
-    marked = [(s, *look) for s, *look in [(pinned, "Pinned", "diamond", NEUTRAL), (current, "This plan", "star", ACCENT)] if s]
+    looks = [(pinned, "Pinned", "diamond", NEUTRAL), (current, "This plan", "star", ACCENT)]
+    marked = [(schedule, name, symbol, colour) for schedule, name, symbol, colour in looks if schedule]
     end = 1.1 * max(points[-1].seconds, budget or 0, 1, *(schedule.total_seconds for schedule, *_ in marked))
     trained = [text(problem.study.components.join(point.components)) for point in points]
     traces: list[Trace] = [
@@ -65,12 +80,16 @@ def score_against_budget(
             "marker": {"size": [*[7] * len(points), 0], "opacity": 1},
             "line": {"shape": "hv", "color": PALETTE[0]},
             "hoverinfo": "text",
-            "hovertext": [f"{format_seconds(p.seconds)}: {p.score:.2f}%<br>{t}" for p, t in zip(points, trained, strict=True)],
+            "hovertext": [
+                f"{format_seconds(p.seconds)}: {p.score:.2f}%<br>{t}" for p, t in zip(points, trained, strict=True)
+            ],
         }
     ]
     for schedule, name, symbol, colour in marked:
         place = {"x": [schedule.total_seconds], "y": [schedule.score], "cliponaxis": False}
-        traces.append(place | {"name": name, "mode": "markers", "marker": {"symbol": symbol, "size": 17, "color": colour}})
+        traces.append(
+            place | {"name": name, "mode": "markers", "marker": {"symbol": symbol, "size": 17, "color": colour}}
+        )
     return figure(
         traces,
         340,

@@ -49,7 +49,13 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
 def ticks(labels: Sequence[str], most: int = 30) -> dict[str, Any]:
     """An axis of names by position, so that two names that shorten alike stay apart."""
     shown = [text(label, most) for label in labels]
-    return {"tickvals": list(range(len(labels))), "ticktext": shown, "automargin": True, "showgrid": False, "zeroline": False}
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": shown,
+        "automargin": True,
+        "showgrid": False,
+        "zeroline": False,
+    }
 
 
 def rule_at(x: float, label: str) -> dict[str, Any]:

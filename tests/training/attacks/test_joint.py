@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from linear_models import SHAPE, Linear, linear, near_grey, norms, optimum
+
+from planner.training.attacks import joint
+from planner.training.attacks.joint import MissedImagesWarning
+from planner.training.backend import keras, tf
+from planner.training.networks import BitDepth, chain
+
+
+def assert_optimal(models, images, labels):
+    examples = joint(models, images, labels)
+    assert all((model.answers(examples) != labels).all() for model in models)
+    assert ((examples >= 0) & (examples <= 1)).all()
+    assert norms(examples, images) == pytest.approx(optimum(models, images), rel=0.01)
+
+
+@pytest.mark.parametrize("seeds", [(1,), (1, 2), (3, 4), (5, 6, 7), (8, 9, 10), (11, 12, 13, 14)])
+def test_within_one_percent_of_the_quadratic_program(seeds):
+    assert_optimal([linear(seed) for seed in seeds], *near_grey(6))
+
+
+def test_logits_scaled_by_a_thousand():
+    assert_optimal([linear(1, scale=1000), linear(2)], *near_grey(6))
+
+
+def test_a_pair_whose_averaged_gradients_nearly_cancel():
+    across, along = np.eye(16)[0], np.ones(16) / 4
+    slopes = [sign * across + 0.03 * along for sign in (1, -1)]
+    models = [Linear(np.outer(slope, [0, 1]), np.array([0.01, -slope.sum() / 2])) for slope in slopes]
+    images, labels = near_grey(6)
+    images[:, 0, 0] = 0.5
+    assert_optimal(models, images, labels)
+
+
+def test_the_pixel_box_binds():
+    images = np.random.default_rng(0).choice([0, 1, 0.5], (8, *SHAPE)).astype(np.float32)
+    models = [Linear(model.weights, model.bias + 3 * (np.arange(4) == 0)) for model in (linear(1), linear(2))]
+    assert_optimal(models, images, np.zeros(8, int))
+
+
+def test_what_cannot_be_fooled_is_counted_and_returned_unchanged():
+    images, labels = near_grey(3)
+    with pytest.warns(MissedImagesWarning, match="missed 3 of 3"):
+        examples = joint([Linear(np.zeros((16, 2)), np.array([1, 0]))], images, labels)
+    assert (examples == images).all()
+
+
+def as_keras(model, *front):
+    dense = keras.layers.Dense(len(model.bias))
+    pipeline = chain(SHAPE, *front, keras.layers.Flatten(), dense)
+    dense.set_weights([model.weights, model.bias])
+    return pipeline
+
+
+def test_a_step_without_gradients_gets_a_straight_through_pass():
+    model, (images, labels) = linear(1), near_grey()
+    masked = as_keras(model, keras.layers.Lambda(lambda pixels: tf.round(pixels * 4096) / 4096))
+    assert norms(joint([masked], images, labels), images) == pytest.approx(optimum([model], images), rel=0.03)
+
+
+def test_squeezing_falls_to_the_one_pixel_that_is_about_to_round():
+    model = Linear(np.outer(np.ones(16), [0, 1]), np.array([0.5, 0]))
+    images = np.full((1, *SHAPE), 0.1, np.float32)
+    images[0, 2, 2] = 0.49
+    assert norms(joint([as_keras(model, BitDepth(1))], images, np.zeros(1, int)), images) == pytest.approx(
+        [0.01], abs=1e-4
+    )
