@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 TINY = """
 extends = "quick"
@@ -31,9 +32,15 @@ every_set_of = ["none", "dae", "ae"]
 """
 
 
+@contextmanager
 def start(*arguments, **options):
+    """The process gets kill -9 when the block ends."""
     command = [sys.executable, "-P", "-c", "from planner.cli import main; main()", *map(str, arguments)]
-    return subprocess.Popen(command, **options)
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def wait_until(condition, process):

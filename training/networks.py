@@ -35,6 +35,14 @@ def vgg_classifier(shape: Shape, classes: int, variant: int = 0) -> keras.Sequen
     return chain(shape, *stages, layers.Flatten(), layers.Dense(classes))
 
 
+def perceptron(shape: Shape, classes: int) -> keras.Sequential:
+    """Not from the paper. On a CPU, dense layers give the most adversarial epochs per second."""
+    shrink = math.ceil(max(shape[:2]) / 32)
+    front = [layers.AveragePooling2D(shrink, padding="same")] if shrink > 1 else []
+    hidden = [layers.Dense(width, "silu") for width in (384, 256)]
+    return chain(shape, *front, layers.Rescaling(2, -0.5), layers.Flatten(), *hidden, layers.Dense(classes))
+
+
 def dense_autoencoder(shape: Shape, hidden: Shape, activation: str | None) -> keras.Sequential:
     """Fully connected, through the `hidden` widths down to a 9 by 9 code and back."""
     down = [layers.Dense(width, activation) for width in (*hidden, math.prod(DENSE_CODE))]

@@ -63,6 +63,7 @@ class Training(Table):
     reduced: Fitting = Fitting(epochs=20)
     adv_clf: tuple[AdversarialFitting, ...] = ()
     adv_ae: tuple[AdversarialFitting, ...] = ()
+    adv_mlp: tuple[AdversarialFitting, ...] = ()
 
 
 class DaeExamples(Table):

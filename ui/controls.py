@@ -84,7 +84,7 @@ def _costs(study: Study) -> dict[str, float]:
         pd.DataFrame({"Component": study.components.labels, "Cost (s)": shown}),
         hide_index=True,
         disabled=["Component"],
-        column_config={"Cost (s)": st.column_config.NumberColumn(min_value=0, max_value=MAX_SECONDS, format="plain")},
+        column_config={"Cost (s)": st.column_config.NumberColumn(min_value=0, max_value=MAX_SECONDS, format="%.10g")},
         # An editor keeps its edits when its data changes, unless its key changes too.
         key=f"costs-{st.session_state.edition}",
     )

@@ -14,7 +14,8 @@ def show(blocks: Sequence[Block]) -> None:
 
 
 def note(text: str) -> None:
-    st.caption(escape_markdown(text))
+    if text:
+        st.caption(escape_markdown(text))
 
 
 def section(title: str | None, chart: Figure | None = None) -> None:

@@ -4,16 +4,18 @@ import streamlit as st
 
 from planner.errors import NothingFits, PlannerError
 from planner.output.document import STYLE, escape_markdown
-from planner.output.sentences import recommendation
+from planner.output.sentences import glossary, recommendation
 from planner.search.planning import solve
 from planner.search.problem import Problem
 
 from . import controls, evidence_view, orders_view, plan_view, what_if
-from .display import show
+from .display import note, show
 from .study_picker import pick_study
 
 _STYLE = """
 .block-container { padding: 3.5rem 2rem 4rem; max-width: 72rem }
+@media (max-width: 1000px) { .block-container { padding-inline: 1rem } }
+.block-container h3 { font-size: 1.2rem }
 h2.answer { font-size: 1.45rem; line-height: 1.3; font-weight: 600; margin: 0; padding: 0; overflow-wrap: anywhere }
 """
 
@@ -45,6 +47,7 @@ def show_page() -> None:
         schedule = solve(problem)
         with answer:
             st.html(plan_view.headline(recommendation(schedule)))
+            note(glossary(schedule))
     except NothingFits as error:
         answer.warning(escape_markdown(str(error)))
     except PlannerError as error:

@@ -160,9 +160,11 @@ STYLE = """
 .sheet table { border-collapse: collapse; width: 100%; font-size: .9rem; font-variant-numeric: tabular-nums }
 .sheet th, .sheet td { padding: .35rem .5rem; border-bottom: 1px solid #8884; text-align: left; vertical-align: top }
 .sheet .number { text-align: right }
-.facts { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: .3rem 1rem; margin: 0 }
+.facts { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: .3rem 1rem }
+dl.facts { margin: 0; padding: 0 }
 .facts dt { font-weight: 600 }
 .facts dd { margin: 0; overflow-wrap: anywhere }
+@media (max-width: 1000px) { .sheet table { font-size: .75rem } .sheet th, .sheet td { padding: .3rem .2rem } }
 """
 """For the markup of `as_html`, in light and dark themes alike."""
 

@@ -10,7 +10,7 @@ from ..study.gallery import load_gallery
 from .charts import evidence_charts, plan_charts
 from .document import STYLE, Facts, Heading, as_html
 from .plan_report import step_blocks
-from .sentences import caveats, facts, recommendation
+from .sentences import caveats, facts, glossary, recommendation
 from .study_reports import provenance
 
 _PAGE = """<!doctype html>
@@ -50,7 +50,7 @@ def html_report(schedule: Schedule) -> str:
     if study.bundled_as and (gallery := load_gallery(study.folder)):
         charts["What a radius looks like"] = evidence_charts.gallery_chart(study, gallery, list(schedule.mix))
     parts = [as_html([Facts(facts(schedule)), Heading("Steps"), *step_blocks(problem, schedule.steps, wide=True)])]
-    parts.append(as_html([caveats(problem)]))
+    parts = [as_html([glossary(schedule)]), *parts, as_html([caveats(problem)])]
     for number, (title, chart) in enumerate(charts.items()):
         chart.update_layout(template="plotly_white")
         options = {"displayModeBar": False, "responsive": True}

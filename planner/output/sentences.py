@@ -21,7 +21,7 @@ def recommendation(schedule: Schedule) -> str:
         f"Train {what_to_train(schedule)}: that takes {time} and" if schedule.steps else "Train nothing: what you have"
     )
     kind = {"worst-case": "in the worst case", "average": "on average", "retries": "under retries"}[schedule.objective]
-    return f"{action} holds {schedule.score:.2f}% {kind} against {against(schedule)}."
+    return f"{action} holds {schedule.score:.2f}% accuracy {kind} against {against(schedule)}."
 
 
 def against(schedule: Schedule) -> str:
@@ -34,6 +34,18 @@ def what_to_train(schedule: Schedule) -> str:
     steps = sorted(schedule.steps, key=lambda step: step.start_seconds)
     labels = [schedule.problem.study.components.label(step.component) for step in steps]
     return ", then ".join(labels) if schedule.workers == 1 and len(labels) <= 4 else some_of(labels, _MOST_NAMED)
+
+
+def glossary(schedule: Schedule) -> str:
+    """What the names in the recommendation stand for, where the study says."""
+    study, meanings = schedule.problem.study, {}
+    for step in schedule.steps:
+        meanings[study.components.label(step.component)] = study.manifest.components[step.component].about
+    for name in schedule.mix:
+        meanings[study.defenses.label(name)] = study.manifest.defenses[name].about or meanings.get(
+            study.defenses.label(name)
+        )
+    return " ".join(f"{label}: {about}." for label, about in meanings.items() if about)
 
 
 def mix_text(study: Study, mix: Mapping[str, float]) -> str:

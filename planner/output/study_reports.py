@@ -80,6 +80,8 @@ def average_gap(schedule: Schedule) -> tuple[str, dict[str, float]]:
     harmful = attack_text(study, row.attack, row.targets)
     choice = "the most harmful known example for each image" if study.evidence else "any attack and any targets"
     text += f"An attacker who knows your mix picks {choice} instead: {harmful} leaves {schedule.worst_case:.2f}%."
+    if any(value < schedule.worst_case for value in held.values()):
+        text += " An average is lower where it counts weak defenses that your mix seldom or never uses."
     return text, held | {f"Worst case: {harmful}": schedule.worst_case}
 
 

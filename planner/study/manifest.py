@@ -10,15 +10,19 @@ from .names import Roster, folded
 
 MAX_COMPONENTS, MAX_DEFENSES = 200, 500
 
+Line = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
 
 class Component(Table):
     label: Name | None = None
+    about: Line | None = None
     cost: Duration | None = None
     requires: Names = ()
 
 
 class Defense(Table):
     label: Name | None = None
+    about: Line | None = None
     needs: Names
 
 
@@ -44,7 +48,7 @@ Distinct = BeforeValidator(_distinct)
 
 class Manifest(Table):
     format: Format = 1
-    name: Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")] = "Study"
+    name: Line = "Study"
     against: Name | None = None
     have: Names = ()
     shortlist: tuple[Annotated[int, Field(ge=0)], ...] = ()

@@ -96,7 +96,6 @@ def test_after_kill_9_the_same_command_trains_the_same_weights(cli, measured, tm
         wait_until(lambda: store.progress(keys["ae"]).done, process)
         process.send_signal(signal.SIGSTOP)  # Frozen, it still holds the folder.
         assert "in use" in cli(*arguments, status=1).stderr
-        process.kill()
     interrupted = store.progress(keys["ae"])
     assert interrupted.pieces < 12
     cli(*arguments)

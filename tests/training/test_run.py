@@ -46,7 +46,6 @@ def test_kill_9_loses_no_finished_step(cli, schedule, tmp_path):
     arguments = "run", tmp_path / "schedule.json", "--output", folder, "--no-reuse"
     with start(*arguments, stderr=subprocess.DEVNULL) as process:
         wait_until(lambda: (folder / "run.json").exists() and record(folder)["mix"], process)
-        process.kill()
     assert record(folder)["mix"] == {"ae": 1}
     first = record(folder)["steps"][0]
     assert "Planned (s)  Actual (s)" in cli(*arguments).stdout

@@ -31,6 +31,8 @@ class BoundarySearch:
         self.originals, self.labels = flat(images), labels
         self.best = self.originals.copy()
         self.norms = np.full(len(images), np.inf, np.float32)
+        self.settled = np.zeros(len(images), bool)
+        """Images whose example is as short as one that a subset of the targets needs."""
 
     def offer(self, rows: Array, points: Array) -> Array:
         """Keep those points that are the best yet. Returns which of them fool every target."""
@@ -53,6 +55,16 @@ class BoundarySearch:
         margins = np.stack([margin for _, margin, _ in results], axis=1)
         return margins, np.stack([flat(slope) for _, _, slope in results], axis=1), fooling
 
+    def survey(self, rows: Array, points: Array, width: int) -> tuple[Array, Array, Array]:
+        """Each target's likeliest wrong classes, with the normals and limits of their linearised boundaries."""
+        images, labels, found = self.as_images(points), self.labels[rows], []
+        for target in self.targets:
+            found.append(target.run(_survey_graph, images, labels, np.int32(width)))
+            target.count(len(rows), found[-1][0].size)
+        classes, margins, slopes = (np.stack(values, 1) for values in zip(*found, strict=True))
+        normals, limits = _half_spaces(points[:, None], margins, slopes)
+        return classes, normals, limits
+
     def ranked_rivals(self, rows: Array) -> tuple[Array, Array]:
         """Wrong classes from likeliest to least likely, and the true logit's lead over each."""
         images = self.as_images(self.originals[rows])
@@ -62,30 +74,28 @@ class BoundarySearch:
         return np.argsort(leads, -1)[..., :-1].astype(np.int32), np.sort(leads, -1)[..., :-1]
 
     def first_step(self, rows: Array, candidates: int) -> tuple[Array, Array]:
-        """Choose each target's rival class by distance, and cross those boundaries."""
+        """For a single target: choose the rival class by distance, and cross that boundary."""
         originals = self.originals[rows]
         ranked, leads = self.ranked_rivals(rows)
         rivals = ranked[..., 0].copy()
         margins, slopes, _ = self.linearise(rows, originals, rivals)
-        for index, target in enumerate(self.targets):
-            steepest = _usable_steepness(originals, slopes[:, index])
-            nearest = margins[:, index] / steepest
-            for rank in range(1, min(candidates, ranked.shape[-1])):
-                # A gradient costs a pass. Skip rivals that could win only by being far steeper than any yet.
-                worth = np.flatnonzero(leads[:, index, rank] < _STEEPNESS_SPREAD * steepest * nearest)
-                if not len(worth):
-                    break
-                rival = ranked[worth, index, rank]
-                _, margin, slope = _margin_and_gradient(
-                    target, self.as_images(originals[worth]), self.labels[rows[worth]], rival
-                )
-                steepness = _usable_steepness(originals[worth], flat(slope))
-                steepest[worth] = np.maximum(steepest[worth], steepness)
-                closer = margin / steepness < nearest[worth]
-                won = worth[closer]
-                nearest[won], rivals[won, index] = (margin / steepness)[closer], rival[closer]
-                margins[won, index], slopes[won, index] = margin[closer], flat(slope)[closer]
-        return self._cross(originals, originals, margins, slopes), rivals
+        steepest = _usable_steepness(originals, slopes[:, 0])
+        nearest = margins[:, 0] / steepest
+        for rank in range(1, min(candidates, ranked.shape[-1])):
+            # A gradient costs a pass. Skip rivals that could win only by being far steeper than any yet.
+            worth = np.flatnonzero(leads[:, 0, rank] < _STEEPNESS_SPREAD * steepest * nearest)
+            if not len(worth):
+                break
+            rival = ranked[worth, :, rank]
+            margin, slope, _ = self.linearise(rows[worth], originals[worth], rival)
+            steepness = _usable_steepness(originals[worth], slope[:, 0])
+            steepest[worth] = np.maximum(steepest[worth], steepness)
+            distance = margin[:, 0] / steepness
+            closer = distance < nearest[worth]
+            won = worth[closer]
+            nearest[won], rivals[won] = distance[closer], rival[closer]
+            margins[won], slopes[won] = margin[closer], slope[closer]
+        return self._project(originals, *_half_spaces(originals, margins, slopes)), rivals
 
     def walk(self, rows: Array, points: Array, rivals: Array, steps: int, first_pull: float = 1.0) -> None:
         """Pull each point towards its original, then project it back across the linearised boundaries.
@@ -97,7 +107,7 @@ class BoundarySearch:
                 return
             margins, slopes, _ = self.linearise(rows, points, rivals)
             anchor = points - pull * (points - self.originals[rows])
-            points = self._cross(points, anchor, margins, slopes)
+            points = self._project(anchor, *_half_spaces(points, margins, slopes))
             if number >= steps // 3:
                 hopeful = lengths(points - self.originals[rows]) < _HOPELESS * self.norms[rows]
                 rows, points, rivals = rows[hopeful], points[hopeful], rivals[hopeful]
@@ -113,8 +123,11 @@ class BoundarySearch:
             if not going.any():
                 return
             rows, points, rivals = rows[going], points[going], rivals[going]
-            beyond = (overshoot * np.maximum(distance[going], 0.01))[:, None]
-            points = self._cross(points, points, margins[going], slopes[going], beyond)
+            normals, limits = _half_spaces(points, margins[going], slopes[going])
+            # In proportion to each boundary's own distance: where two nearly cancel, equal pushes would cost far more.
+            reach = np.vecdot(normals, self.originals[rows, None]) - limits
+            least = 5 * overshoot * np.maximum(distance[going], 0.1)[:, None] * normals.any(-1)
+            points = self._project(points, normals, limits - overshoot * np.maximum(reach, least))
         self.offer(rows, points)
 
     def bisect(self, rows: Array, points: Array, halvings: int = 10) -> None:
@@ -132,17 +145,21 @@ class BoundarySearch:
     def as_images(self, points: Array) -> Array:
         return points.reshape(-1, *self.targets[0].image_shape)
 
-    def _cross(self, points: Array, anchor: Array, margins: Array, slopes: Array, beyond: Array | float = 0) -> Array:
-        steepness = np.sqrt(np.vecdot(slopes, slopes))
-        inverse = np.divide(1, steepness, out=np.zeros_like(steepness), where=steepness > 1e-18)
-        normals = slopes * inverse[..., None]
-        limits = np.vecdot(normals, points[:, None]) - np.nan_to_num(margins) * inverse - beyond * np.sign(inverse)
+    def _project(self, anchor: Array, normals: Array, limits: Array) -> Array:
         return nearest_crossing(anchor, normals, limits, iterations=3 if len(self.targets) == 1 else 5)
 
     def _keep(self, rows: Array, points: Array) -> None:
         norms = lengths(points - self.originals[rows])
         better = norms < self.norms[rows]
         self.best[rows[better]], self.norms[rows[better]] = points[better], norms[better]
+
+
+def _half_spaces(points: Array, margins: Array, slopes: Array) -> tuple[Array, Array]:
+    """Where each linearised margin is spent: `normals @ point <= limits`."""
+    steepness = np.sqrt(np.vecdot(slopes, slopes))
+    inverse = np.divide(1, steepness, out=np.zeros_like(steepness), where=steepness > 1e-18)
+    normals = slopes * inverse[..., None]
+    return normals, np.vecdot(normals, points[..., None, :]) - np.nan_to_num(margins) * inverse
 
 
 def _usable_steepness(points: Array, slopes: Array) -> Array:
@@ -158,6 +175,21 @@ def _is_fooled(logits: Array, labels: Array) -> Array:
 def _margin_and_gradient(target: Targets, images: Array, labels: Array, rivals: Array) -> list[Array]:
     target.count(len(images), len(images))
     return target.run(_margin_graph, images, labels, rivals)
+
+
+def _survey_graph(target: Targets, images: Tensor, labels: Tensor, width: Tensor) -> list[Tensor]:
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(images)
+        logits = target.logits(images)
+    true, others = (values[:, 0] for values in split_logits(logits, labels))
+    rival_logits, rivals = tf.math.top_k(others, tf.minimum(width, others.shape[-1] - 1))
+
+    def slope_towards(rival: Tensor) -> Tensor:
+        weights = (tf.one_hot(labels, others.shape[-1]) - tf.one_hot(rival, others.shape[-1]))[:, None]
+        return tf.reshape(gradient(tape, logits, images, weights), (tf.shape(images)[0], -1))
+
+    slopes = tf.map_fn(slope_towards, tf.transpose(rivals), fn_output_signature=tf.float32)
+    return [rivals, true[:, None] - rival_logits, tf.transpose(slopes, (1, 0, 2))]
 
 
 def _margin_graph(target: Targets, images: Tensor, labels: Tensor, rivals: Tensor) -> list[Tensor]:

@@ -31,7 +31,7 @@ def nearest_crossing(anchor: Array, normals: Array, limits: Array, iterations: i
     for iteration in range(iterations):
         gram = (free @ free.transpose(0, 2, 1)).astype(np.float64)
         excess = np.vecdot(normals, point[:, None]) - limits
-        weights = _nonnegative_solve(gram, excess + np.vecdot(gram, weights[:, None])).astype(np.float32)
+        weights = nonnegative_solve(gram, excess + np.vecdot(gram, weights[:, None])).astype(np.float32)
         unclipped = anchor - np.einsum("it,itd->id", weights, normals)
         point = np.clip(unclipped, 0, 1)
         if iteration + 1 < iterations:
@@ -39,7 +39,7 @@ def nearest_crossing(anchor: Array, normals: Array, limits: Array, iterations: i
     return point
 
 
-def _nonnegative_solve(gram: Array, wanted: Array) -> Array:
+def nonnegative_solve(gram: Array, wanted: Array) -> Array:
     """Minimise w'Gw/2 - wanted'w over w >= 0, by a primal-dual active set."""
     size = gram.shape[-1]
     # The ridge keeps equal normals solvable, and bounds the step when every pixel is at the box's wall.

@@ -11,10 +11,12 @@ from planner.files import Array
 from .boundary import BoundarySearch
 from .fallbacks import rescue, round_across, try_other_rivals
 from .geometry import flat, lengths
+from .rivals import best_combination
 from .targets import Model, prepare, targets_of
 
 _CURVED = 0.8
 _FOCUS_STEPS = 24
+_SWITCH_WIDTH = 3
 
 
 class MissedImagesWarning(UserWarning):
@@ -48,18 +50,13 @@ def joint(
         if starts:
             _continue_from(search, [flat(np.asarray(start[part], np.float32)) for start in starts], steps)
         if len(rows := rows[np.isinf(search.norms)]):
-            points, rivals = search.first_step(rows, candidates)
-            going = search.norms[rows] > 0
-            rows, points = rows[going], points[going]
-            search.walk(rows, points, rivals[going], steps)
-            # Where the first step misjudged the distance, it may have misjudged the class as well.
-            surprise = search.norms[rows] / np.maximum(lengths(points - search.originals[rows]), 1e-9)
-            curved = (surprise < _CURVED) | (surprise > 1 / _CURVED) | (len(models) > 1)
-            try_other_rivals(search, rows[curved], steps, ranks=3)
+            _from_scratch(search, rows, steps, candidates)
+        if len(models) > 1:
+            _switch_rivals(search, steps)
         round_across(search)
         if focus is not None:
             reach, ranks = (1.6, 5) if len(models) == 1 else (1.25, 2)
-            near = np.flatnonzero((search.norms > focus) & (search.norms < reach * focus))
+            near = np.flatnonzero((search.norms > focus) & (search.norms < reach * focus) & ~search.settled)
             try_other_rivals(search, near, _FOCUS_STEPS, ranks)
         rescue(search, np.flatnonzero(np.isinf(search.norms)))
         result[part] = search.as_images(search.best)
@@ -70,6 +67,31 @@ def joint(
     return result
 
 
+def _from_scratch(search: BoundarySearch, rows: Array, steps: int, candidates: int) -> None:
+    if len(search.targets) == 1:
+        points, rivals = search.first_step(rows, candidates)
+    else:
+        search.offer(rows, search.originals[rows])
+        points, rivals = best_combination(search, rows, search.originals[rows], candidates)
+    going = search.norms[rows] > 0
+    rows, points = rows[going], points[going]
+    search.walk(rows, points, rivals[going], steps)
+    # Where the first step misjudged the distance, it may have misjudged the class as well.
+    surprise = search.norms[rows] / np.maximum(lengths(points - search.originals[rows]), 1e-9)
+    try_other_rivals(search, rows[(surprise < _CURVED) | (surprise > 1 / _CURVED)], steps, ranks=3)
+
+
+def _switch_rivals(search: BoundarySearch, steps: int) -> None:
+    """Walk again where, seen from the best point, other wrong classes promise a shorter example."""
+    rows = np.flatnonzero((search.norms > 0) & np.isfinite(search.norms) & ~search.settled)
+    if len(rows):
+        points, rivals = best_combination(search, rows, search.best[rows], _SWITCH_WIDTH)
+        shorter = lengths(points - search.originals[rows]) < 0.995 * search.norms[rows]
+        leaders = np.stack([t.predict(search.as_images(search.best[rows]))[:, 0].argmax(1) for t in search.targets], 1)
+        going = shorter & (rivals != leaders).any(1)
+        search.walk(rows[going], points[going], rivals[going], steps // 2, first_pull=0.5)
+
+
 def _continue_from(search: BoundarySearch, starts: list[Array], steps: int) -> None:
     """Walk on from the best start. With subsets' examples as starts, the longest is a lower bound."""
     rows = np.arange(len(search.labels))
@@ -78,7 +100,8 @@ def _continue_from(search: BoundarySearch, starts: list[Array], steps: int) -> N
         shorter = rows[norm < search.norms]
         search.offer(shorter, start[shorter])
     longest = np.stack(starts)[norms.argmax(0), rows]
-    unsettled = rows[search.norms > norms.max(0)]
+    search.settled = search.norms <= norms.max(0)
+    unsettled = rows[~search.settled]
     search.walk(unsettled, longest[unsettled], search.best_rivals(unsettled), steps, first_pull=0.5)
 
 

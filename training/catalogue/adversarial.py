@@ -12,16 +12,24 @@ from .declarations import Component, Defense
 from .fit import Fit
 from .workshop import Workshop
 
+_NETWORKS = {"clf": "the classifier", "ae": "the compressing pipeline", "mlp": "a small dense network"}
+
 
 def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
-    yield from _stages("clf", "clf", ["clf"], recipe.training.adv_clf, recipe.radius)
-    yield from _stages("ae", "AE", ["ae/encoder", "ae-clf"], recipe.training.adv_ae, recipe.radius)
+    training = recipe.training
+    yield from _stages("clf", "clf", ["clf"], training.adv_clf, recipe.radius)
+    yield from _stages("ae", "AE", ["ae/encoder", "ae-clf"], training.adv_ae, recipe.radius)
+    yield from _stages("mlp", "MLP", [], training.adv_mlp, recipe.radius)
 
 
 def _stages(
     base: str, label: str, parts: list[str], fittings: Sequence[AdversarialFitting], radius: float
 ) -> Iterator[Component | Defense]:
+    """The first stage continues from `parts`. Without any, it starts a perceptron from scratch."""
+
     def build(workshop: Workshop) -> Any:
+        if not parts:
+            return networks.perceptron(workshop.shape, workshop.classes)
         model = networks.chain(workshop.shape, *map(workshop.untrained, parts))
         model.trainable = True
         return model
@@ -29,9 +37,10 @@ def _stages(
     previous = parts
     for number, fitting in enumerate(fittings, start=1):
         name, title = f"adv-{base}-{number}", f"Adv {label} {number}"
+        about = f"{_NETWORKS[base]}, trained on adversarial examples (stage {number})"
         loss = partial(_adversarial_loss, fitting, radius)
-        yield Component(name, [Fit(name, build, fitting, loss, start_from=previous, settings=radius)], title)
-        yield Defense(name, [name], title)
+        yield Component(name, [Fit(name, build, fitting, loss, start_from=previous, settings=radius)], title, about)
+        yield Defense(name, [name], title, about)
         previous = [name]
 
 

@@ -28,11 +28,17 @@ def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
         Compute("pca", _projection, _principal_axes),
         Fit("pca-clf", classifier, recipe.training.reduced, behind="pca"),
     )
-    yield Component("pca", stages, "PCA")
-    yield Defense("pca", ["pca", "pca-clf"], "PCA")
+    yield Component("pca", stages, "PCA", "principal components and their classifier")
+    yield Defense("pca", ["pca", "pca-clf"], "PCA", "classify the image's 81 principal components")
 
     bits = recipe.networks.squeeze_bits
-    yield Defense("squeeze", [lambda: networks.BitDepth(bits), "clf"], "Squeeze", settings=bits)
+    yield Defense(
+        "squeeze",
+        [lambda: networks.BitDepth(bits), "clf"],
+        "Squeeze",
+        f"round pixels to {bits} bits, then classify",
+        settings=bits,
+    )
 
 
 def _projection(workshop: Workshop) -> Any:

@@ -41,6 +41,7 @@ class Component:
     id: str
     stages: Sequence[Stage]
     label: str = ""
+    about: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Defense:
     id: str
     pipeline: Sequence[str | Callable[[], Any]]
     label: str = ""
+    about: str = ""
     settings: object = None
 
 

@@ -34,8 +34,8 @@ def outline_of(workshop: Workshop, train_images: int) -> Outline:
     for name in dict.fromkeys(owner[stage] for stage in ordered):
         members = tuple(stage for stage in ordered if owner[stage] == name)
         requires = dict.fromkeys(owner[used] for stage in members for used in stages[stage].uses)
-        label = workshop.components[name].label or name
-        components[name] = ComponentOutline(label, members, tuple(other for other in requires if other != name))
+        declared_as, others = workshop.components[name], tuple(other for other in requires if other != name)
+        components[name] = ComponentOutline(declared_as.label or name, members, others, declared_as.about)
     if not nx.is_directed_acyclic_graph(nx.DiGraph({name: c.requires for name, c in components.items()})):
         raise InputError(f"{workshop.recipe.code}: its components require each other in a cycle")
 
@@ -45,7 +45,7 @@ def outline_of(workshop: Workshop, train_images: int) -> Outline:
         names = [item if isinstance(item, str) else None for item in defense.pipeline]
         needs = tuple(dict.fromkeys(owner[stage] for stage in parts))
         identity = fingerprint(names, defense.settings, code)
-        return DefenseOutline(defense.label or defense.id, tuple(parts), needs, identity)
+        return DefenseOutline(defense.label or defense.id, tuple(parts), needs, identity, defense.about)
 
     return Outline(stages, components, {defense.id: describe(defense) for defense in defenses})
 

@@ -16,7 +16,9 @@ from .workshop import Workshop
 
 def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
     training = recipe.training
-    yield Component("clf", [Given("clf") if recipe.classifier else _victim(recipe, "clf", 0)])
+    yield Component(
+        "clf", [Given("clf") if recipe.classifier else _victim(recipe, "clf", 0)], about="the ordinary classifier"
+    )
 
     variants = [_victim(recipe, f"clf-variant-{n}", n) for n in range(1, recipe.networks.variants + 1)]
     examples = [
@@ -33,8 +35,13 @@ def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
         examples=[stage.name for stage in examples],
         settings=_autoencoder_kind(recipe),
     )
-    yield Component("dae", [*variants, *examples, denoiser], "DAE")
-    yield Component("dae-clf", [_reduced(recipe, "dae-clf", "dae/encoder")], "DAE-red clf")
+    yield Component("dae", [*variants, *examples, denoiser], "DAE", "a denoising autoencoder")
+    yield Component(
+        "dae-clf",
+        [_reduced(recipe, "dae-clf", "dae/encoder")],
+        "DAE-red clf",
+        "a classifier of the denoiser's hidden layer",
+    )
 
     compressor = Fit(
         "ae",
@@ -43,14 +50,24 @@ def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
         reconstruction_loss,
         settings=_autoencoder_kind(recipe),
     )
-    yield Component("ae", [compressor, _reduced(recipe, "ae-clf", "ae/encoder")], "AE")
+    yield Component(
+        "ae",
+        [compressor, _reduced(recipe, "ae-clf", "ae/encoder")],
+        "AE",
+        "a compressing autoencoder and its classifier",
+    )
     yield Component("adversary", [_victim(recipe, ADVERSARY, 4)], "Adversary's network")
 
-    yield Defense("none", ["clf"], "None")
-    yield Defense("dae", ["dae/encoder", "dae/decoder", "clf"], "DAE")
-    yield Defense("cascade", ["dae/encoder", "dae/decoder", "ae/encoder", "ae-clf"], "Cascade")
-    yield Defense("hl", ["dae/encoder", "dae-clf"], "HL")
-    yield Defense("ae", ["ae/encoder", "ae-clf"], "AE")
+    yield Defense("none", ["clf"], "None", "the classifier with no defense")
+    yield Defense("dae", ["dae/encoder", "dae/decoder", "clf"], "DAE", "denoise the image, then classify it")
+    yield Defense(
+        "cascade",
+        ["dae/encoder", "dae/decoder", "ae/encoder", "ae-clf"],
+        "Cascade",
+        "denoise the image, compress it, then classify it",
+    )
+    yield Defense("hl", ["dae/encoder", "dae-clf"], "HL", "classify the denoiser's hidden layer")
+    yield Defense("ae", ["ae/encoder", "ae-clf"], "AE", "compress the image, then classify it")
 
 
 def _victim(recipe: Recipe, name: str, variant: int) -> Fit:

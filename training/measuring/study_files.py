@@ -74,12 +74,16 @@ def _manifest(findings: Findings) -> dict[str, Any]:
         components={
             name: _present(
                 label=outline.components[name].label,
+                about=outline.components[name].about or None,
                 cost=_cost(coordinator, name),
                 requires=outline.components[name].requires or None,
             )
             for name in offered
         },
-        defenses={name: {"label": entry.label, "needs": entry.needs} for name, entry in outline.defenses.items()},
+        defenses={
+            name: _present(label=entry.label, about=entry.about or None, needs=entry.needs)
+            for name, entry in outline.defenses.items()
+        },
         attacks={name: _attack_note(findings, name) for name in recipe.attacks},
         provenance=_provenance(findings),
     )

@@ -57,6 +57,7 @@ class ComponentOutline:
     label: str
     stages: tuple[str, ...]
     requires: tuple[str, ...]
+    about: str
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class DefenseOutline:
     stages: tuple[str, ...]
     needs: tuple[str, ...]
     identity: str
+    about: str
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def heat_map(study: Study, attacks: Sequence[str]) -> Figure:
 
 
 def average_against_worst(held: Mapping[str, float]) -> Figure:
-    """One mix's accuracy under each of a few attacks."""
+    """Averages, and last the worst case."""
     bars = {
         "type": "bar",
         "orientation": "h",
@@ -65,7 +65,7 @@ def average_against_worst(held: Mapping[str, float]) -> Figure:
         "text": [f"{value:.2f}%" for value in held.values()],
         "hovertext": [text(name) for name in held],
         "hoverinfo": "text",
-        "marker": {"color": [NEUTRAL if value > min(held.values()) else PALETTE[0] for value in held.values()]},
+        "marker": {"color": [*[NEUTRAL] * (len(held) - 1), PALETTE[0]]},
     }
     names = ticks(list(held), 46) | {"autorange": "reversed"}
     return figure([bars], 110 + 36 * len(held), xaxis=axis("Accuracy (%)", range=[0, 100]), yaxis=names)

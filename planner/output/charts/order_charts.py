@@ -66,6 +66,7 @@ def trees(problem: Problem, orders: Sequence[Order], recommended: Sequence[str])
                     "marker": {"symbol": symbol, "size": 13, "color": colours},
                     "text": [text(label, 14) for label in labels],
                     "textposition": "top center",
+                    "cliponaxis": False,
                     "hovertext": [text(label) for label in labels],
                     "hoverinfo": "text",
                     "showlegend": False,
@@ -77,7 +78,7 @@ def trees(problem: Problem, orders: Sequence[Order], recommended: Sequence[str])
         traces,
         140 + 40 * len(ends),
         showlegend=True,
-        xaxis=axis("Step (number)", range=[0.6, depth + 0.4], dtick=1, showgrid=False),
+        xaxis=axis("Step (number)", range=[0.6, depth + 0.55], dtick=1, showgrid=False),
         yaxis=rows | {"side": "right", "automargin": True, "showgrid": False, "zeroline": False},
     )
 

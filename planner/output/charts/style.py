@@ -12,7 +12,7 @@ from ...study.model import Study
 
 # Okabe and Ito's colours, then Paul Tol's: made for colour-blind readers, and visible on white and on black.
 PALETTE = (
-    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#AA4499"),
+    *("#0072B2", "#009E73", "#56B4E9", "#CC79A7", "#E69F00", "#D55E00", "#AA4499"),
     *("#999933", "#44AA99", "#CC6677", "#6699CC", "#997700", "#DDCC77", "#EE8866"),
 )
 DASHES = ("solid", "dash", "dot", "dashdot")

@@ -20,6 +20,10 @@ def test_within_one_percent_of_the_quadratic_program(seeds):
     assert_optimal([linear(seed) for seed in seeds], *near_grey(6))
 
 
+def test_ten_classes():
+    assert_optimal([linear(1, classes=10), linear(2, classes=10)], *near_grey(6))
+
+
 def test_logits_scaled_by_a_thousand():
     assert_optimal([linear(1, scale=1000), linear(2)], *near_grey(6))
 

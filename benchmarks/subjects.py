@@ -1,0 +1,65 @@
+"""The defenses and images of the measure folder that is named on the command line."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from planner.files import Array
+from planner.training import load_defenses
+from planner.training.attacks.geometry import lengths
+from planner.training.attacks.targets import targets_of
+from planner.training.coordinator import Workers, open_pool
+from planner.training.datasets import load_dataset
+from planner.training.records import read_networks
+from planner.training.store import Store
+from planner.training.worker.protocol import Job
+
+from .harness import report, timed
+
+FOLDER = Path(sys.argv[1])
+DEFENSES = load_defenses(FOLDER)
+with open_pool(Store(FOLDER), Workers()) as pool:
+    recipe = read_networks(FOLDER, trust=False).setting.recipe
+    DATA = load_dataset(recipe, lambda name: pool.run(Job("download", {"name": name})))
+
+Attack = Callable[[Array, Array], Array]
+
+
+def test_images(count: int) -> tuple[Array, Array]:
+    return DATA.test[:count].scaled(), DATA.test.labels[:count]
+
+
+@dataclass(frozen=True)
+class Result:
+    seconds: float
+    norms: Array
+    """Infinite where the attack failed. Images that were wrong from the start are left out."""
+
+    @property
+    def success(self) -> float:
+        return 100 * float(np.isfinite(self.norms).mean())
+
+
+def judged(models: list[Any], images: Array, labels: Array, examples: Array, seconds: float) -> Result:
+    targets = targets_of(models, images.shape[1:])
+    norms = np.where(targets.fooled(examples, labels).all(1), lengths(examples - images), np.inf)
+    return Result(seconds, norms[~targets.fooled(images, labels).all(1)])
+
+
+def measured(attack: Attack, models: list[Any], count: int) -> Result:
+    """After a warm-up on two images, so that neither side pays for tracing."""
+    images, labels = test_images(count)
+    attack(images[:2], labels[:2])
+    seconds, examples = timed(lambda: attack(images, labels))
+    return judged(models, images, labels, examples, seconds)
+
+
+def compare(title: str, ours: Result, peer: Result, *, least: float, norm_ratio: float = 1.02) -> None:
+    report(f"{title}: times as fast", peer.seconds / ours.seconds, least=least, note=f"ours {ours.seconds:.2f} s")
+    note = f"ours {np.median(ours.norms):.3f}"
+    report("  median L2 / the peer's", float(np.median(ours.norms) / np.median(peer.norms)), most=norm_ratio, note=note)
+    report("  success minus the peer's, points", ours.success - peer.success, least=0, note=f"ours {ours.success:.1f}%")
