@@ -72,7 +72,7 @@ class Coordinator:
             arguments = {"file": model, "images": sample.scaled(), "labels": sample.labels}
             named = {"class_names": self.data.class_names, "source": recipe.classifier}
             found = pool.run(Job("calibrate", arguments | named))
-            store.save_checkpoint(self.keys["clf"], Progress(), found | {"file": model}, {})
+            store.save_checkpoint(self.keys["clf"], Progress(), found | {"model": model}, {})
 
     def ask(self, task: str, stages: Iterable[str], *, timed: bool = False, **arguments: Any) -> Any:
         """Run a task that reads the results of `stages`, which may include "data"."""

@@ -35,14 +35,14 @@ def joint(
 ) -> Array:
     """Find the shortest example that all `models` get wrong, for each image.
 
-    `steps` is the length of a walk along one boundary; several targets get twice as many.
+    `steps` is the length of a walk along one boundary; several targets without starts get twice as many.
     `candidates` is the number of wrong classes weighed as the first rival.
     `starts` are batches of examples made for related targets, which the search may begin from.
     `focus` is a radius: images that end just outside it get longer walks towards other classes.
     """
     together, images, labels = prepare(models, images, labels)
     targets = [targets_of([model], together.image_shape) for model in models]
-    steps *= min(len(models), 2)
+    steps *= 1 if starts else min(len(models), 2)
     result, missed = images.copy(), 0
     for part in together.batches(len(images)):
         search = BoundarySearch(targets, images[part], labels[part])
@@ -51,12 +51,14 @@ def joint(
             _continue_from(search, [flat(np.asarray(start[part], np.float32)) for start in starts], steps)
         if len(rows := rows[np.isinf(search.norms)]):
             _from_scratch(search, rows, steps, candidates)
-        if len(models) > 1:
-            _switch_rivals(search, steps)
+            if len(models) > 1:
+                _switch_rivals(search, rows, steps)
         round_across(search)
         if focus is not None:
             reach, ranks = (1.6, 5) if len(models) == 1 else (1.25, 2)
             near = np.flatnonzero((search.norms > focus) & (search.norms < reach * focus) & ~search.settled)
+            if len(models) > 1:
+                _switch_rivals(search, near, _FOCUS_STEPS)
             try_other_rivals(search, near, _FOCUS_STEPS, ranks)
         rescue(search, np.flatnonzero(np.isinf(search.norms)))
         result[part] = search.as_images(search.best)
@@ -81,9 +83,9 @@ def _from_scratch(search: BoundarySearch, rows: Array, steps: int, candidates: i
     try_other_rivals(search, rows[(surprise < _CURVED) | (surprise > 1 / _CURVED)], steps, ranks=3)
 
 
-def _switch_rivals(search: BoundarySearch, steps: int) -> None:
+def _switch_rivals(search: BoundarySearch, rows: Array, steps: int) -> None:
     """Walk again where, seen from the best point, other wrong classes promise a shorter example."""
-    rows = np.flatnonzero((search.norms > 0) & np.isfinite(search.norms) & ~search.settled)
+    rows = rows[(search.norms[rows] > 0) & np.isfinite(search.norms[rows])]
     if len(rows):
         points, rivals = best_combination(search, rows, search.best[rows], _SWITCH_WIDTH)
         shorter = lengths(points - search.originals[rows]) < 0.995 * search.norms[rows]

@@ -40,7 +40,7 @@ class Given:
     def build(self, workshop: Workshop) -> Any:
         stored = workshop.fetch(self.name)
         assert stored is not None
-        model = _giving_logits(load(stored["file"], str(workshop.recipe.classifier)), workshop.shape)
+        model = _giving_logits(load(stored["model"], str(workshop.recipe.classifier)), workshop.shape)
         return networks.chain(workshop.shape, layers.Rescaling(*map(float, stored["scaling"]), dtype="float32"), model)
 
 
