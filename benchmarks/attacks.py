@@ -15,7 +15,7 @@ from .subjects import DEFENSES, compare, measured
 for name, count in ("none", 256), ("ae", 1024):
     models = [DEFENSES[name]]
 
-    def plain_pgd(images: Array, labels: Array, model: object = peers.compiled(models[0])) -> Array:  # noqa: B008
+    def plain_pgd(images: Array, labels: Array, model: object = peers.compiled(models[0])) -> Array:
         settings = {"clip_min": 0.0, "clip_max": 1.0, "y": labels.astype(np.int64), "rand_init": False}
         return projected_gradient_descent(model, tf.constant(images), 0.25, 0.01, 60, 2, **settings).numpy()
 

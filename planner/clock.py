@@ -6,6 +6,8 @@ import time
 
 class Clock:
     def __init__(self, limit: float | None = None) -> None:
+        self.has_run_out = False
+        """Whether some part of the search found time up, and left its question open."""
         self.is_limited = limit is not None
         self._deadline = math.inf if limit is None else time.monotonic() + limit
 
@@ -13,4 +15,5 @@ class Clock:
         return max(0.0, self._deadline - time.monotonic())
 
     def is_up(self) -> bool:
-        return self.left() == 0
+        self.has_run_out = self.left() == 0
+        return self.has_run_out

@@ -1,5 +1,6 @@
 """The TensorFlow-free side of `measure`, `run` and `verify`: a recipe, its data, a folder and workers."""
 
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -54,8 +55,8 @@ class Coordinator:
             model_shape = pool.run(Job("model_input_shape", {"file": model, "source": recipe.classifier}))
         self.data = load_dataset(recipe, lambda name: pool.run(Job("download", {"name": name})), model_shape)
         self.machine: dict[str, Any] = pool.run(Job("describe_machine"))
-        precision = self.machine["precision"] if recipe.precision == "auto" else recipe.precision
-        self.setting = Setting(recipe, self.data.shape, self.data.class_names, code, precision)
+        self.precision = self.machine["precision"] if recipe.precision == "auto" else recipe.precision
+        self.setting = Setting(recipe, self.data.shape, self.data.class_names, code, recipe.precision)
         self.outline: Outline = pool.run(Job("outline", {"train_images": len(self.data.train)}, self.setting))
 
         self.keys = {"data": fingerprint(self.data.train.pixels, self.data.train.labels)}
@@ -63,6 +64,9 @@ class Coordinator:
             inputs: list[object] = [model] if stage.units == 0 else [recipe.seed, recipe.precision]
             inputs += [self.keys[used] for used in ("data", *stage.uses)]
             self.keys[name] = fingerprint(stage.identity, len(self.data.class_names), inputs)
+        # Training twice with the same settings gives other weights, and a cluster's workers outlive a run.
+        visit = uuid.uuid4().hex
+        self._cache_keys = {name: visit + key for name, key in self.keys.items()}
         self.defense_keys = {
             name: fingerprint(defense.identity, [self.keys[stage] for stage in defense.stages])
             for name, defense in self.outline.defenses.items()
@@ -78,7 +82,7 @@ class Coordinator:
         """Run a task that reads the results of `stages`, which may include "data"."""
         # Every copy of the user's own classifier is built from its file.
         given = [name for name, stage in self.outline.stages.items() if stage.units == 0]
-        job = Job(task, arguments, self.setting, self.keys, tuple(dict.fromkeys([*stages, *given])))
+        job = Job(task, arguments, self.setting, self._cache_keys, tuple(dict.fromkeys([*stages, *given])))
         return self.pool.run(job, self._load, timed=timed)
 
     def stages_of(self, defenses: Iterable[str]) -> list[str]:

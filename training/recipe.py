@@ -1,5 +1,6 @@
 """A recipe: how to train and attack to get a study."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -53,6 +54,7 @@ class Fitting(Table):
 
 class AdversarialFitting(Fitting):
     attack_steps: Annotated[int, Field(ge=1, le=100)] = 2
+    stretch: Positive = 1
     forgiveness: Annotated[float, Field(ge=0, le=1)] = 0
 
 
@@ -137,6 +139,8 @@ class Recipe(Table):
     def _attacks_something(self) -> Self:
         if not self.attacks and not self.evidence.images:
             raise ValueError("nothing would be attacked: add an [attacks.NAME] table, or evidence.images")
+        if self.classifier and self.evaluate_on == "validation":
+            raise ValueError("evaluate_on: your model has probably seen the training images, so use the test split")
         if reserved := {"clean", "joint", "transfer"} & set(self.attacks):
             raise ValueError(f"attacks: the name {reserved.pop()!r} is reserved")
         return self
@@ -147,12 +151,12 @@ class Recipe(Table):
 
     @property
     def radius(self) -> float:
-        return self.epsilon or DEFAULT_RADII.get(self.data, DEFAULT_RADIUS)
+        return self.epsilon or DEFAULT_RADII.get(known_as(self.data), DEFAULT_RADIUS)
 
-    @property
-    def planning_images(self) -> int:
-        """A study uses at most this many test images, from the start of the shuffled test split."""
-        return max([self.evidence.images, *(attack.images for attack in self.attacks.values())])
+    def planning_images(self, test_images: int) -> int:
+        """How many a study uses, from the start of the shuffled test split. A fifth is always kept for verifying."""
+        wanted = max([self.evidence.images, *(attack.images for attack in self.attacks.values())])
+        return min(wanted, test_images - test_images // 5)
 
     def require_trust(self, trust: bool, *, carries_code: bool = False) -> None:
         """For a recipe that came inside a schedule or a folder, where the user did not name its files."""
@@ -185,8 +189,8 @@ def load_recipe(
     epsilon: str | None = None,
 ) -> Recipe:
     """A recipe file or a bundled recipe, with options as typed. `paper` on `mnist` means `paper-mnist`."""
-    if not Path(name).is_file() and f"{name}-{data}".casefold() in bundled_recipes():
-        name = f"{name}-{data}"
+    if not Path(name).is_file() and (own := f"{name}-{known_as(data or '')}".casefold()) in bundled_recipes():
+        name = own
     changes = {
         "data": data and located_data(data, Path()),
         "classifier": classifier and _located(classifier, Path()),
@@ -195,6 +199,12 @@ def load_recipe(
     }
     table = _read(name, Path(), ()) | {key: value for key, value in changes.items() if value is not None}
     return validate(Recipe, table, name)
+
+
+def known_as(data: str) -> str:
+    """A local copy such as `mnist.npz` or `cifar10/` gets its data set's recipe and radius."""
+    stem = Path(data).stem.casefold()
+    return "cifar-10" if re.match(r"cifar[-_]?10(?!\d)", stem) else stem
 
 
 def located_data(data: str, folder: Path) -> str:

@@ -51,7 +51,6 @@ def _finish_stage(coordinator: Coordinator, component: str, name: str, deadline:
     progress, state = store.checkpoint(key)
     if progress.done == stage.units:
         return
-    machine = f"{coordinator.machine['hardware']}, {coordinator.setting.precision}"
     pace = None
     with progress_bar(component if name == component else f"{component}: {name}", stage.units, progress.done) as bar:
         while progress.done < stage.units:
@@ -76,7 +75,7 @@ def _finish_stage(coordinator: Coordinator, component: str, name: str, deadline:
                 progress.disturbed_seconds += piece.seconds
             progress.done += count
             progress.pieces += 1
-            progress.machines = list(dict.fromkeys([*progress.machines, machine]))
+            progress.machines = list(dict.fromkeys([*progress.machines, piece.machine]))
             store.save_checkpoint(key, progress, state, piece.output)
             bar.update(count)
 

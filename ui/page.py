@@ -28,9 +28,11 @@ def show_page() -> None:
             st.title("Defense Planner")
             choice, study = pick_study()
     except PlannerError as error:
+        what_if.forget()
         st.error(escape_markdown(f"This study cannot be opened: {error}"))
         return
     if study is None:
+        what_if.forget()
         st.info("Upload study.toml and accuracy.csv (or .xlsx) on the left. `planner init DIR` writes an example.")
         return
     problems = what_if.restore(choice, study)

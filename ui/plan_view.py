@@ -47,6 +47,8 @@ def show_plan(problem: Problem, schedule: Schedule | None) -> None:
         )
     except NothingFits:
         return  # The sentence at the top has said why.
+    if problem.was_cut_short:
+        note("The search was cut short, so better plans may exist. Raise the search time limit.")
     if schedule:
         _downloads(schedule)
 
@@ -68,6 +70,7 @@ def _summary(schedule: Schedule) -> dict[str, str]:
         "Time": f"{schedule.total_seconds:.2f} s",
         "Score": f"{schedule.score:.2f}% ({schedule.objective}; {schedule.against})",
         "Deploy": mix_text(schedule.problem.study, schedule.mix),
+        "Retries": "unknown" if schedule.retries is None else f"{schedule.retries:.2f}%",
         "Clean accuracy": f"{schedule.clean:.2f}%",
     }
 

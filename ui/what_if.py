@@ -38,6 +38,11 @@ def restore(choice: str, study: Study) -> list[str]:
     return problems
 
 
+def forget() -> None:
+    """Streamlit drops the state of controls that a run does not draw, so the next study must refill it."""
+    st.session_state.opened = None
+
+
 def _linked_request() -> Request:
     link = st.query_params
     workers = link.get("workers", "1")

@@ -62,8 +62,7 @@ def frontier(file_format: str | None, output: Path | None, force: bool, **reques
 
     problem = options.problem_of(**request)
     points = trace_frontier(problem)
-    status = "optimal" if problem.search.frontier_is_proved else "feasible"
-    record = {"frontier": [asdict(point) for point in points], "status": status, **_context(problem)}
+    record = {"frontier": [asdict(point) for point in points], **_context(problem)}
     _report(frontier_blocks(problem, points), record, file_format, output, force)
 
 
@@ -89,7 +88,13 @@ def robustness(study: str, file_format: str | None, output: Path | None, force: 
 def _context(problem: "Problem") -> dict[str, Any]:
     from ..search.planning import against
 
-    return {"objective": problem.request.objective, "against": against(problem), "epsilon": problem.request.epsilon}
+    status = "feasible" if problem.was_cut_short else "optimal"
+    return {
+        "status": status,
+        "objective": problem.request.objective,
+        "against": against(problem),
+        "epsilon": problem.request.epsilon,
+    }
 
 
 def _report(

@@ -1,6 +1,7 @@
 """The commands that need TensorFlow: measure, run, verify, predict and export."""
 
 import shlex
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,8 @@ def run(schedule: str, output: Path, data: str | None, trust: bool, **options: A
     from ..durations import parse_duration
     from ..output.document import as_text
 
+    # A script's background jobs start with Ctrl-C ignored, and would train on after the script has ended.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     planned = read_schedule(schedule)
     of_study = [Path(planned.run.folder)] if planned.run.folder and not options["no_reuse"] else []
     chosen = RunOptions(

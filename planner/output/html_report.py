@@ -38,7 +38,7 @@ h1 {{ font-size: 1.5rem; line-height: 1.3 }}
 
 
 def html_report(schedule: Schedule) -> str:
-    problem, study = schedule.problem, schedule.problem.study
+    problem, study = schedule.problem.afresh(), schedule.problem.study
     charts: dict[str, Figure] = {"Timeline": plan_charts.timeline(schedule)} if schedule.steps else {}
     charts["The mix to deploy"] = plan_charts.mix_bar(schedule)
     charts["What each budget buys"] = plan_charts.score_against_budget(problem, frontier(problem), schedule)

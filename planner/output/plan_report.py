@@ -55,13 +55,24 @@ def steps_sheet(schedule: Schedule) -> Table:
     """For spreadsheets: ids, and full precision."""
     times = ["component", "worker", "start_seconds", "end_seconds", "added", "repertoire"]
     scores = ["worst_case", "mix", "score", "interval_low", "interval_high", "epsilon", "against"]
-    rows: list[list[Cell]] = [
-        [
-            *(step.component, step.worker, step.start_seconds, step.end_seconds),
-            *("+".join(step.added), "+".join(step.repertoire), *step.average.values()),
-            *(step.worst_case, " ".join(f"{name}={share:.6g}" for name, share in step.mix.items()), step.score),
-            *(*(step.interval or (None, None)), schedule.epsilon, schedule.against),
+
+    def held(state: Step | Schedule) -> list[Cell]:
+        mix = " ".join(f"{name}={share:.6g}" for name, share in state.mix.items())
+        return [
+            state.worst_case,
+            mix,
+            state.score,
+            *(state.interval or (None, None)),
+            schedule.epsilon,
+            schedule.against,
         ]
-        for step in schedule.steps
-    ]
+
+    rows: list[list[Cell]] = []
+    for step in schedule.steps:
+        place: list[Cell] = [step.component, step.worker, step.start_seconds, step.end_seconds]
+        rows.append([*place, "+".join(step.added), "+".join(step.repertoire), *step.average.values(), *held(step)])
+    if not rows:
+        rows.append(
+            [None, None, 0, 0, None, "+".join(schedule.repertoire), *[None] * len(schedule.attacks), *held(schedule)]
+        )
     return Table([*times, *(f"average_{attack}" for attack in schedule.attacks), *scores], rows)

@@ -93,7 +93,7 @@ def facts(schedule: Schedule) -> list[tuple[str, str]]:
         entries.append(
             ("Next budget", f"{format_seconds(following.seconds)} would hold {following.score:.2f}% ({trained})")
         )
-    elif not schedule.problem.clock.is_up():
+    elif not schedule.problem.was_cut_short:
         entries.append(("Next budget", "none: more time buys nothing in this study"))
     if schedule.missing_rows:
         rows = [attack_text(study, row.attack, row.targets) for row in schedule.missing_rows]
@@ -103,11 +103,14 @@ def facts(schedule: Schedule) -> list[tuple[str, str]]:
 
 
 def _search_text(schedule: Schedule) -> str:
-    status = "proved best"
     if schedule.status != "optimal":
-        status = f"the best found in the time limit; no plan within the budget exceeds {schedule.bound:.2f}%"
-    if schedule.budget_seconds is not None and schedule.status == "optimal":
-        status += f" for a budget of {schedule.budget_seconds:.10g} s"
+        status = f"not proved best: a longer --time-limit may find up to {schedule.bound:.2f}%, or an earlier finish"
+    elif schedule.target is not None:
+        status = f"proved the quickest way to reach {schedule.target:g}%"
+    else:
+        status = "proved best" + (
+            "" if schedule.budget_seconds is None else f" for a budget of {schedule.budget_seconds:.10g} s"
+        )
     number = f"; Order {schedule.order}" if schedule.order is not None else ""
     return status + number + ("" if schedule.order_is_exact else "; the order of steps is heuristic")
 
@@ -123,6 +126,8 @@ def caveats(problem: Problem, *, averages: bool = True) -> str:
     text = f"Averages assume an attack on the whole repertoire ({radii}). " if radii and averages else ""
     if study.evidence and problem.selects_attacks:
         text += "Choosing attacks selects averages only: the worst case merges all attacks. "
+    if problem.was_cut_short:
+        text += "The search was cut short, so better mixes or plans may exist; raise --time-limit. "
     return text + "Accuracies are upper bounds, set by the attacks tried, for one query per image."
 
 

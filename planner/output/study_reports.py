@@ -27,6 +27,8 @@ def frontier_table(problem: Problem, points: Sequence[FrontierPoint]) -> Table:
     }
     if any(point.interval for point in points):
         columns["95% interval"] = ["{:.1f}-{:.1f}".format(*point.interval or (0, 100)) for point in points]
+    if any(len(point.mix) > 1 for point in points):
+        columns["Retries (%)"] = [point.retries for point in points]
     columns["Train"] = [study.components.join(point.components) or "nothing" for point in points]
     columns["Deploy"] = [mix_text(study, point.mix) for point in points]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
@@ -35,8 +37,6 @@ def frontier_table(problem: Problem, points: Sequence[FrontierPoint]) -> Table:
 def frontier_blocks(problem: Problem, points: Sequence[FrontierPoint]) -> list[Block]:
     opening = "Each budget at which the best score rises"
     opening += "." if problem.request.objective == "average" else f", against {against(problem)}."
-    if not problem.search.frontier_is_proved:
-        opening += " The search was cut short, so better or earlier points may exist; raise --time-limit."
     return [opening, frontier_table(problem, points), caveats(problem, averages=problem.request.objective == "average")]
 
 

@@ -25,7 +25,7 @@ def robustness(study: Study, attacks: Sequence[str], radius: float | None = None
     matrix, ids = study.matrix, study.defenses.ids
     baselines = {}
     for attack in attacks:
-        own = study.attack_note(attack).clean
+        own = {study.defenses.id(name): clean for name, clean in study.attack_note(attack).clean.items()}
         baselines[attack] = [own.get(name, clean) for name, clean in zip(ids, matrix.clean, strict=True)]
     rows = [
         _row(study, attack, targets, baselines[attack] - values)
@@ -43,7 +43,7 @@ def _row(study: Study, attack: str, targets: int, drops: Array) -> RobustnessRow
     via: dict[str, float | None] = dict.fromkeys(ids)
     if success > 1e-9:
         via |= zip(ids, (100 * (success - drops) / success).tolist(), strict=True)
-        via |= dict.fromkeys(ids[index] for index in inside)
+        via |= dict.fromkeys(ids[index] for index in (*inside, *np.flatnonzero(np.isnan(drops))))
     defined = [value for value in via.values() if value is not None]
     return RobustnessRow(attack, study.defenses.ids_in(targets), via, max(defined, default=None))
 
@@ -58,4 +58,5 @@ def _drops(evidence: Evidence, targets: int, radius: float) -> Array:
     fooling = fooling[np.argsort(evidence.norm[fooling], kind="stable")]
     attacked, shortest = np.unique(evidence.image[fooling], return_index=True)
     answers[attacked] = evidence.fooled[fooling[shortest]]
-    return 100 * (answers.mean(0) - clean)
+    was_judged = [1 << index in evidence.missed for index in range(len(clean))]
+    return np.where(was_judged, 100 * (answers.mean(0) - clean), np.nan)

@@ -1,7 +1,7 @@
 """The CP-SAT model of finishing a set of components as early as possible on several workers."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -89,10 +89,19 @@ def _share_workers(model: Any, jobs: tuple[Job, ...], starts: list[Any], finish:
 
 def _solve_interruptibly(solver: Any, model: Any) -> Any:
     """Python handles Ctrl-C only in its main thread, and only while that is not inside the solver."""
-    with ThreadPoolExecutor(1) as thread:
-        solving = thread.submit(solver.solve, model)
+    statuses, ended = [], threading.Event()
+
+    def solve() -> None:
         try:
-            return solving.result()
+            statuses.append(solver.solve(model))
         finally:
-            while not solving.done():
-                solver.stop_search()
+            ended.set()
+
+    thread = threading.Thread(target=solve)
+    try:
+        thread.start()
+        ended.wait()
+    finally:
+        while thread in threading.enumerate() and not ended.wait(0.01):
+            solver.stop_search()
+    return statuses[0]

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..clock import Clock
@@ -82,6 +83,10 @@ def _time_to_target(problem: Problem, budget: float) -> int:
     point = next(problem.search.frontier(above=target - 2 * TIE), None)
     if point is None:
         best = frontier(problem)[-1]
+        if not problem.search.frontier_is_proved:
+            raise NothingFits(
+                f"The search found no plan that reaches {target:g}% before it stopped; raise --time-limit."
+            )
         raise NothingFits(
             f"No plan reaches {target:g}%. The best at any budget holds {best.score:.2f}%, "
             f"and takes {format_seconds(best.seconds)}."
@@ -102,6 +107,8 @@ def _over_budget(problem: Problem, failure: str, remedy: str, point: Point) -> N
 
 
 def _why_no_option(problem: Problem) -> str:
+    if not problem.search.frontier_is_proved:
+        return "The search found no plan before it stopped; raise --time-limit."
     if problem.search.options and problem.request.min_clean:
         outcomes = (problem.scores.outcome(o.defenses, 0, problem.clock) for o in problem.search.options)
         highest = max((outcome.clean for outcome in outcomes if outcome), default=0)
@@ -118,6 +125,10 @@ def _schedule(problem: Problem, choice: Choice, budget: float) -> Schedule:
     is_covered = outcome.support in problem.worst_cases.bounds
     worst_case = attacker.worst_case(outcome.mix) if is_covered else None
     steps = problem.steps(choice.slots)
+    if steps:
+        # Earlier steps show the best that their repertoire allows. The last shows what is deployed.
+        mix, interval = problem.named(outcome.mix), problem.interval(worst_case)
+        steps[-1] = replace(steps[-1], mix=mix, score=outcome.score, worst_case=worst_case, interval=interval)
     following = next(problem.search.frontier(above=outcome.score), None)
     return Schedule(
         study=study.name,
@@ -140,7 +151,7 @@ def _schedule(problem: Problem, choice: Choice, budget: float) -> Schedule:
         mix=problem.named(outcome.mix),
         clean=outcome.clean,
         worst_case=worst_case,
-        retries=attacker.retries(outcome.mix) if is_covered else None,
+        retries=problem.retries(outcome.mix),
         interval=problem.interval(worst_case),
         missed_images=study.evidence.missed.get(outcome.support) if study.evidence else None,
         most_harmful=_most_harmful(problem, outcome) if is_covered else [],
@@ -156,7 +167,10 @@ def _named_point(problem: Problem, point: Point) -> FrontierPoint:
     score, names = point.outcome.score, problem.study.components.ids
     components = [names[index] for index in problem.workload.completed([], point.components)]
     interval = None if problem.request.objective == "average" else problem.interval(score)
-    return FrontierPoint(to_seconds(point.ticks), score, components, problem.named(point.outcome.mix), interval)
+    retries = problem.retries(point.outcome.mix)
+    return FrontierPoint(
+        to_seconds(point.ticks), score, components, problem.named(point.outcome.mix), interval, retries
+    )
 
 
 def _most_harmful(problem: Problem, outcome: Outcome) -> list[HarmfulAttack]:

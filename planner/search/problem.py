@@ -26,6 +26,7 @@ _MOST_MISSING_ROWS = 30
 class Problem:
     def __init__(self, study: Study, request: Request) -> None:
         self.study, self.selects_attacks = study, bool(request.attacks)
+        self._as_asked = request
         self.request = request = request.resolved(study)
         self.clock = Clock(request.time_limit)
         manifest, components = study.manifest, study.components
@@ -44,12 +45,23 @@ class Problem:
             self.workload, self.scores, workers=request.workers, min_clean=request.min_clean or 0, clock=self.clock
         )
 
+    @property
+    def was_cut_short(self) -> bool:
+        return self.clock.has_run_out or not self.search.frontier_is_proved
+
+    def afresh(self) -> "Problem":
+        """With a new clock, for an export that is asked for long after the plan."""
+        return Problem(self.study, self._as_asked) if self.clock.is_limited else self
+
     def named(self, mix: Mix) -> dict[str, float]:
         return {self.study.defenses.ids[index]: share for index, share in mix.items()}
 
     def interval(self, score: float | None) -> tuple[float, float] | None:
         evidence = self.study.evidence
         return interval(score, evidence.images) if evidence and score is not None else None
+
+    def retries(self, mix: Mix) -> float | None:
+        return self.attacker.retries(mix) if all(1 << index in self.worst_cases.bounds for index in mix) else None
 
     def steps(self, slots: Sequence[Slot]) -> list[Step]:
         study, trained, steps = self.study, 0, []

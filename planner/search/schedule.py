@@ -21,7 +21,7 @@ class Step:
     average: dict[str, float | None]
     worst_case: float | None
     mix: dict[str, float]
-    """The mix that holds `worst_case`."""
+    """The mix that holds `worst_case`: the best one, or in a plan's last step the one to deploy."""
     score: float | None
     """Under the objective, if training stopped here."""
     interval: tuple[float, float] | None
@@ -47,6 +47,7 @@ class FrontierPoint:
     components: list[str]
     mix: dict[str, float]
     interval: tuple[float, float] | None
+    retries: float | None
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Schedule:
         """As `--format json` prints it."""
         record = {entry.name: _plain(getattr(self, entry.name)) for entry in fields(self) if entry.compare}
         radii = {name: self.problem.study.attack_note(name).radius for name in self.attacks}
-        return {"format": FORMAT, **record, "attack_radii": radii, "run": handover(self.problem)}
+        return {"format": FORMAT, **record, "attack_radii": radii, "run": handover(self.problem.afresh())}
 
 
 def _plain(value: Any) -> Any:

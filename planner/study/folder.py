@@ -1,6 +1,7 @@
 """Studies as folders of files, bundled or the user's own."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
@@ -32,12 +33,12 @@ def bundled_studies() -> dict[str, Path]:
 
 def load_study(study: str | os.PathLike[str] = DEFAULT_STUDY) -> Study:
     """Open a study folder, or a bundled study by name."""
-    folder = Path(study).expanduser()
+    folder = Path(os.path.expanduser(study))
     if os.path.isfile(folder) and folder.name.casefold() in STUDY_FILES:
         folder = folder.parent
     found = _study_files(folder)
     name = str(study).strip().casefold()
-    if MANIFEST not in found and name in bundled_studies():
+    if not found and name in bundled_studies():
         return load_bundled(name)
     if not os.path.isdir(folder):
         raise InputError(f"{study}: no such folder, and " + unknown_name("bundled study", name, bundled_studies()))
@@ -108,6 +109,8 @@ def files_with_costs(study: Study, costs: Mapping[str, float]) -> dict[str, byte
 def copy_study(study: Study, folder: Path) -> list[str]:
     if taken := _study_files(folder):
         raise InputError(f"{next(iter(taken.values()))} exists; choose a folder that holds no study")
-    for name, content in study.files.items():
+    # Once edited, the copy's figures are no longer those that these keys describe.
+    manifest = re.sub(rb"(?m)^(?=(against|measured) = )", b"# ", study.files[MANIFEST])
+    for name, content in {**study.files, MANIFEST: manifest}.items():
         write_atomically(folder / name, content)
     return list(study.files)

@@ -74,6 +74,9 @@ class Manifest(Table):
             if "+" in name:
                 raise ValueError(f"defenses.{name}: an id cannot hold '+', which joins targets; use a label")
         components.mask(self.have, "have")
+        for name, note in self.attacks.items():
+            if note.clean:
+                self.defense_roster().mask(note.clean, f"attacks.{name}.clean")
         return self
 
     def component_roster(self) -> Roster:

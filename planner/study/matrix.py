@@ -30,8 +30,8 @@ class Matrix:
         return list(dict.fromkeys(attack for attack, _ in self.rows))
 
     def to_csv(self, defenses: Roster) -> str:
-        # Without the sign, so low a clean accuracy would read as a fraction.
-        unit = "%" if self.clean.min() <= 1 else ""
+        # Without the sign, figures this low would read as fractions.
+        unit = "%" if self.clean.min() <= 1 or any(row.max() <= 1 for row in self.values) else ""
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(["attack", "targets", *map(as_text_cell, defenses.ids)])

@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError, some_of
 from ..files import Array
 from ..schema import check_name
+from ..sets import as_table
 from .matrix import CLEAN, Matrix, Row, from_text_cell
 from .names import Roster, folded
 from .sheets import rows_from_header
@@ -142,6 +143,9 @@ def _scale(lines: list[_Line], clean: _Line, source: str, defenses: Roster) -> i
     doubtful = [(clean, (clean.values > 0) & (clean.values <= 1) & ~clean.signed)]
     if any(line.signed.any() for line in lines) and all((line.values[~line.signed] <= 1).all() for line in lines):
         doubtful += [(line, (line.values > 0) & ~line.signed) for line in lines]
+    for line in lines:
+        if line.values.max() <= 1:  # Attacks seldom fell defenses that they did not aim at.
+            doubtful.append((line, (line.values > 0) & ~line.signed & ~as_table([line.row[1]], len(defenses))[0]))
     for line, cells in doubtful:
         if cells.any():
             index = int(cells.argmax())

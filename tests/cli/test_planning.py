@@ -136,4 +136,7 @@ main()
     with python(code, "plan", f"--study={tmp_path}", "--workers=7", "--time-limit=1h") as process:
         assert process.stdout.readline() == "solving\n"
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+        try:
+            assert process.wait(60) == 130
+        finally:
+            process.kill()

@@ -99,6 +99,7 @@ def test_a_budget_equal_to_the_cost_fits(paper):
 def test_the_clean_floor_binds_the_mix(paper):
     schedule = plan(paper, 400, min_clean=90)
     assert schedule.clean == pytest.approx(90)
+    assert (schedule.steps[-1].mix, schedule.steps[-1].worst_case) == (schedule.mix, schedule.score)
     assert schedule.mix["none"] == pytest.approx((90 - 87.78) / (91.06 - 87.78))
 
 

@@ -76,6 +76,7 @@ def test_writing_and_reading_agree():
         (MATRIX.replace("91.06,87.22", "0.9106,0.8722"), "0.9106 looks like a fraction"),
         (FRACTIONS.replace("0.9106,0.8722", "91%,87%"), "looks like a fraction"),
         (MATRIX.replace("clean,,91.06,87.22\n", ""), "no clean row"),
+        (MATRIX.replace("6.55,86.97", "0.0655,0.8697"), "row 3, column hl: 0.8697 looks like a fraction"),
         ("", "no header row"),
         (MATRIX + "cw,hl,90.84,8.8\n" * 50_001, "larger than the limit"),
         (b"PK\x03\x04 not really", "not a readable xlsx"),

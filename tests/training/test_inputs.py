@@ -85,6 +85,11 @@ def test_bundled_recipes_have_their_data_sets_radius(name):
 
 def test_a_data_sets_name_picks_its_own_recipe():
     assert load_recipe("paper", data="CIFAR-10").networks.classifier == "vgg"
+    assert [load_recipe("quick", data=path).radius for path in ("a/MNIST.npz", "cifar10-png", "cifar100")] == [
+        1.5,
+        0.5,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(

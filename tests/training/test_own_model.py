@@ -69,7 +69,7 @@ def test_through_measure_to_a_plan_and_a_run(cli, project):
     assert model.read_bytes() == untouched
     provenance = load_study(study).manifest.provenance
     assert provenance["classifier_input_range"] == "0 to 255"
-    assert (provenance["test_images"], provenance["test_images_dropped_as_seen_in_training"]) == (24, 1)
+    assert (provenance["test_images"], provenance["test_images_dropped_as_seen_in_training"]) == (20, 1)
 
     free = plan(study, 0, epsilon=0)
     assert (free.have, free.steps, free.score) == (["clf"], [], 100)
@@ -84,6 +84,7 @@ def test_through_measure_to_a_plan_and_a_run(cli, project):
     schedule = json.dumps(free.to_dict())
     assert "--trust" in cli("run", "-", "--output", project / "run", input=schedule, status=2).stderr
     cli("run", "-", "--output", project / "run", "--trust", input=schedule)
+    assert "on 4 test images" in " ".join(cli("verify", project / "run", "--trust").stdout.split())
     answers = cli("predict", project / "run", project / "photos/test/red", "--trust").stdout.splitlines()[1:]
     assert [line.rsplit(",")[-1] for line in answers] == ["red"] * 8
 

@@ -23,7 +23,7 @@ def opened(**link):
 
 def text_of(app):
     assert not app.exception
-    markup = " ".join(element.proto.body for element in app.get("html")[1:])
+    markup = " ".join(element.proto.body for element in app.main.get("html"))
     return html.unescape(re.sub("<[^>]*>", " ", markup))
 
 
@@ -72,6 +72,13 @@ def test_changing_the_study_clears_the_edits():
     assert "Pinned" not in text_of(app)
 
 
+def test_coming_back_from_the_upload_page():
+    app = opened()
+    for study in "upload", "paper-fashion-mnist":
+        app.selectbox(key="study").set_value(study).run()
+    assert "Train clf, then AE" in text_of(app)
+
+
 def test_a_pinned_scenario_stays_beside_the_current_one():
     app = opened()
     app.button[0].click().run()
@@ -83,7 +90,7 @@ def test_the_radius_slides():
     app = opened(study="fashion-mnist")
     app.slider(key="epsilon").set_value(0.5).run()
     assert (
-        f"{plan('fashion-mnist', 400, epsilon=0.5).score:.2f}% in the worst case against joint attacks at L2 0.5"
+        f"{plan('fashion-mnist', 400, epsilon=0.5).score:.2f}% accuracy in the worst case against joint attacks at L2 0.5"
         in text_of(app)
     )
 

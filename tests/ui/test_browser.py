@@ -77,7 +77,7 @@ def test_slide_upload_and_download(page, server, cli, tmp_path):
     assert download.value.path().read_text() == cli("plan", "--study", folder, "--budget=400", "--format=json").stdout
 
     page.get_by_text("Orders", exact=True).click()
-    expect(page.get_by_text("<img src=http").first).to_be_visible()
+    expect(page.locator(".js-plotly-plot").get_by_text("<img src=http").first).to_be_visible()
 
 
 @needs_chromium

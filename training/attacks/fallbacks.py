@@ -4,7 +4,6 @@ import numpy as np
 
 from planner.files import Array
 
-from ..networks import BitDepth
 from .boundary import BoundarySearch
 from .geometry import lengths
 
@@ -55,37 +54,3 @@ def _decouple_direction_and_norm(search: BoundarySearch, rows: Array) -> None:
 
 def _unit(vectors: Array) -> Array:
     return vectors / np.maximum(lengths(vectors), 1e-18)[:, None]
-
-
-def round_across(search: BoundarySearch) -> None:
-    """Against bit-depth squeezing, move just those pixels that are about to round the other way.
-
-    A straight-through gradient spreads the perturbation over all pixels, most of which round back.
-    That would overstate the norm needed, and so flatter the defense.
-    """
-    squeeze = search.targets[0].first_stage
-    if len(search.targets) > 1 or not isinstance(squeeze, BitDepth):
-        return
-    level, inside = 1 / squeeze.top_level, 1e-5
-    rows = np.flatnonzero(search.norms > 0)
-    if not len(rows):
-        return
-    for rivals in search.ranked_rivals(rows)[0].transpose(2, 0, 1)[:2]:
-        going, points = rows, search.originals[rows]
-        for _ in range(40):
-            margins, slopes, fooling = search.linearise(going, points, rivals)
-            keep = ~fooling & (lengths(points - search.originals[going]) < search.norms[going])
-            if not keep.any():
-                break
-            going, points, rivals, slope = going[keep], points[keep], rivals[keep], slopes[keep, 0]
-            originals = search.originals[going]
-            wanted = (np.round(points / level) - np.sign(slope)) * level
-            moved = np.clip(originals, wanted - level / 2 + inside, wanted + level / 2 - inside)
-            gain = np.abs(slope) * level * ((wanted > -inside) & (wanted < 1 + inside))
-            price = np.maximum((moved - originals) ** 2 - (points - originals) ** 2, 1e-12)
-            order = np.argsort(-gain / price, axis=1)
-            ordered_gain = np.take_along_axis(gain, order, 1)
-            # Buy half of the remaining margin at a time, since the gradient changes on the way.
-            buy = np.zeros(gain.shape, bool)
-            np.put_along_axis(buy, order, ordered_gain.cumsum(1) - ordered_gain <= margins[keep] / 2, 1)
-            points = np.where(buy & (gain > 0), moved, points)

@@ -9,9 +9,10 @@ import numpy as np
 from planner.files import Array
 
 from .boundary import BoundarySearch
-from .fallbacks import rescue, round_across, try_other_rivals
+from .fallbacks import rescue, try_other_rivals
 from .geometry import flat, lengths
 from .rivals import best_combination
+from .rounding import round_across
 from .targets import Model, prepare, targets_of
 
 _CURVED = 0.8
@@ -47,13 +48,13 @@ def joint(
     for part in together.batches(len(images)):
         search = BoundarySearch(targets, images[part], labels[part])
         rows = np.arange(len(search.labels))
-        if starts:
-            _continue_from(search, [flat(np.asarray(start[part], np.float32)) for start in starts], steps)
+        if points := [flat(np.asarray(start[part], np.float32)) for start in starts]:
+            _continue_from(search, points, steps)
         if len(rows := rows[np.isinf(search.norms)]):
             _from_scratch(search, rows, steps, candidates)
             if len(models) > 1:
                 _switch_rivals(search, rows, steps)
-        round_across(search)
+        round_across(search, points)
         if focus is not None:
             reach, ranks = (1.6, 5) if len(models) == 1 else (1.25, 2)
             near = np.flatnonzero((search.norms > focus) & (search.norms < reach * focus) & ~search.settled)

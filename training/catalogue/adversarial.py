@@ -12,6 +12,7 @@ from .declarations import Component, Defense
 from .fit import Fit
 from .workshop import Workshop
 
+_RIVAL_NOISE = 2.0
 _NETWORKS = {"clf": "the classifier", "ae": "the compressing pipeline", "mlp": "a small dense network"}
 
 
@@ -47,7 +48,8 @@ def _stages(
 def _adversarial_loss(
     fitting: AdversarialFitting, radius: float, model: Any, inputs: Any, images: Any, labels: Any
 ) -> Any:
-    logits = tf.cast(model(_perturb(model, inputs, labels, radius, fitting.attack_steps), training=True), tf.float32)
+    examples = _perturb(model, inputs, labels, fitting.stretch * radius, fitting.attack_steps)
+    logits = tf.cast(model(examples, training=True), tf.float32)
     surprise = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
     if not fitting.forgiveness:
         return tf.reduce_mean(surprise)
@@ -61,10 +63,20 @@ def _perturb(model: Any, images: Any, labels: Any, radius: float, steps: int) ->
     for step in range(steps):
         with tf.GradientTape() as tape:
             tape.watch(current)
-            loss = steady_loss(labels, tf.cast(model(current, training=False), tf.float32)[:, None])
+            logits = tf.cast(model(current, training=False), tf.float32)
+            loss = steady_loss(labels, (logits if step else logits + _rival_noise(logits, images, labels))[:, None])
         slope = tape.gradient(loss, current)
         slope = tf.where(tf.where(slope > 0, current < 1, current > 0), slope, 0.0)
-        moved = current + radius / (1 + 0.7 * step) * tf.math.l2_normalize(slope, (1, 2, 3), epsilon=1e-30)
+        moved = current + radius / (1 + 0.2 * step) * tf.math.l2_normalize(slope, (1, 2, 3), epsilon=1e-30)
         shift = tf.clip_by_norm(tf.clip_by_value(moved, 0.0, 1.0) - images, radius, axes=(1, 2, 3))
         current = tf.stop_gradient(images + shift)
     return current
+
+
+def _rival_noise(logits: Any, images: Any, labels: Any) -> Any:
+    """Gumbel noise, which varies the wrong class aimed at. A network learns to guard only those that it meets."""
+    # Seeded by the batch, so that a resumed run draws the same.
+    seed = [tf.reduce_sum(labels * tf.range(tf.size(labels))), tf.math.count_nonzero(images > 0.5, dtype=tf.int32)]
+    return -_RIVAL_NOISE * tf.math.log(
+        -tf.math.log(tf.random.stateless_uniform(tf.shape(logits), seed, 1e-6, 1 - 1e-6))
+    )

@@ -40,12 +40,14 @@ class Fit:
     """Trained parts whose weights, one after the other, are the first weights."""
     examples: Sequence[str] = ()
     """`Examples` stages. Each epoch shows every image once, clean or in one of these forms."""
+    reads: Sequence[str] = ()
+    """Other trained parts that `build` or `loss` takes from the workshop."""
     settings: object = None
     """Whatever else of the recipe `build` and `loss` depend on."""
 
     @property
     def uses(self) -> list[str]:
-        return [stage_of(part) for part in (self.behind, *self.start_from, *self.examples) if part]
+        return [stage_of(part) for part in (self.behind, *self.start_from, *self.examples, *self.reads) if part]
 
     def identity(self) -> object:
         return [self.fitting, self.behind, list(self.start_from), self.settings]

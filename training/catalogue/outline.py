@@ -22,11 +22,13 @@ def outline_of(workshop: Workshop, train_images: int) -> Outline:
     declared = list(workshop.stages)
     ordered = [name for name in nx.lexicographical_topological_sort(graph, declared.index) if name in needed]
     own_components = [entry.id for entry in workshop.users_own if not isinstance(entry, Defense)]
+    # The user's code may read any of these settings.
+    own_code = [workshop.setting.code, workshop.recipe.radius, workshop.recipe.networks, workshop.recipe.training]
 
     stages = {}
     for name in ordered:
         stage = workshop.stages[name]
-        code = workshop.setting.code if owner[name] in own_components else None
+        code = own_code if owner[name] in own_components else None
         identity = fingerprint(name, stage.identity(), code)
         stages[name] = StageOutline(name, tuple(stage.uses), identity, *stage.size(train_images))
 
@@ -36,12 +38,15 @@ def outline_of(workshop: Workshop, train_images: int) -> Outline:
         requires = dict.fromkeys(owner[used] for stage in members for used in stages[stage].uses)
         declared_as, others = workshop.components[name], tuple(other for other in requires if other != name)
         components[name] = ComponentOutline(declared_as.label or name, members, others, declared_as.about)
-    if not nx.is_directed_acyclic_graph(nx.DiGraph({name: c.requires for name, c in components.items()})):
+    requirements = nx.DiGraph({name: component.requires for name, component in components.items()}).reverse()
+    if not nx.is_directed_acyclic_graph(requirements):
         raise InputError(f"{workshop.recipe.code}: its components require each other in a cycle")
+    in_turn = nx.lexicographical_topological_sort(requirements, list(components).index)
+    components = {name: components[name] for name in in_turn}
 
     def describe(defense: Defense) -> DefenseOutline:
         parts = workshop.stages_of(defense)
-        code = workshop.setting.code if defense in workshop.users_own else None
+        code = own_code if defense in workshop.users_own else None
         names = [item if isinstance(item, str) else None for item in defense.pipeline]
         needs = tuple(dict.fromkeys(owner[stage] for stage in parts))
         identity = fingerprint(names, defense.settings, code)

@@ -9,6 +9,7 @@ import numpy as np
 from planner.files import Array, Arrays
 
 from ..attacks import METHODS
+from .declarations import stage_of
 from .workshop import Workshop, numbered
 
 
@@ -36,7 +37,10 @@ class Examples:
 
         def perturb(done: int, count: int) -> tuple[Arrays, Arrays]:
             images = data["pixels"][done : done + count].astype(np.float32) / 255
-            return {}, {"examples": attack([victim], images, data["labels"][done : done + count]).astype("f2")}
+            labels = data["labels"][done : done + count]
+            if workshop.allows_stand_ins:  # An untrained victim misreads most images, which would end the attack early.
+                labels = np.argmax(victim(images), 1)
+            return {}, {"examples": attack([victim], images, labels).astype("f2")}
 
         return _Work(perturb)
 
@@ -48,8 +52,12 @@ class Compute:
     name: str
     build: Callable[[Workshop], Any]
     weights: Callable[[Workshop], Sequence[Array]]
-    uses: Sequence[str] = ()
+    reads: Sequence[str] = ()
     settings: object = None
+
+    @property
+    def uses(self) -> list[str]:
+        return [stage_of(part) for part in self.reads]
 
     def identity(self) -> object:
         return self.settings

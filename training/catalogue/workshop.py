@@ -20,6 +20,8 @@ class Workshop:
         self.setting, self.recipe = setting, setting.recipe
         self.shape, self.classes = setting.shape, len(setting.class_names)
         self.fetch = fetch
+        self.allows_stand_ins = False
+        """Whether an untrained part may stand in, while a stage is timed ahead of its prerequisites."""
         self._parts: dict[str, Any] = {}
         self._pipelines: dict[tuple[str, ...], Any] = {}
         own = list(self._users_catalogue())
@@ -45,12 +47,14 @@ class Workshop:
     def part(self, part: str) -> keras.Model:
         """A trained part, in float32. It is shared, so never train it further."""
         name, _, layer = part.partition("/")
+        result = self.fetch(name)
+        if result is None and not self.allows_stand_ins:
+            raise InputError(f"{self.recipe.code}: a stage uses the part {part!r}; list it in that stage's `reads`")
         model = self._parts.get(name)
         if model is None:
             with precision("float32"):
                 model = self.untrained(name)
-            # There is no result only when a stage is being timed ahead of its prerequisites.
-            if (result := self.fetch(name)) is not None:
+            if result is not None:
                 model.set_weights(stored_weights(result) or model.get_weights())
                 self._parts[name] = model
         return _inner(model, layer)

@@ -36,8 +36,9 @@ def check_targets(coordinator: Coordinator) -> None:
 
 def attack_all(coordinator: Coordinator) -> Findings:
     recipe = coordinator.recipe
-    trials = Trials(coordinator, coordinator.data.test, list(coordinator.outline.defenses))
-    findings = Findings(trials, trials.run("clean images", [Trial()], len(trials.images))[0])
+    test, defenses = coordinator.data.test, list(coordinator.outline.defenses)
+    trials = Trials(coordinator, test[: recipe.planning_images(len(test))], defenses)
+    findings = Findings(trials, Trials(coordinator, test, defenses).run("clean images", [Trial()], len(test))[0])
     for name, attack in recipe.attacks.items():
         _add_rows(findings, name, _listed_targets(attack, trials.defenses))
     if recipe.evidence.images:

@@ -19,7 +19,7 @@ class Findings:
     @property
     def images(self) -> int:
         """How many test images planning sees. The rest are kept for `planner verify`."""
-        return min(self.trials.coordinator.recipe.planning_images, len(self.trials.images))
+        return len(self.trials.images)
 
 
 def accuracies(verdict: Verdict, images: int | None = None) -> Array:

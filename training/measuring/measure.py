@@ -33,7 +33,8 @@ def measure(recipe: Recipe, folder: Path, workers: Workers, *, force: bool = Fal
         data = coordinator.data
         dropped = f" ({data.dropped_from_test:,} more dropped as seen in training)" if data.dropped_from_test else ""
         say(f"{len(data.train):,} training images, {len(data.test):,} test images{dropped}")
-        say(f"{coordinator.machine['hardware']}, {coordinator.setting.precision}")
+        say(f"Recipe {recipe.name}, L2 radius {recipe.radius}")
+        say(f"{coordinator.machine['hardware']}, {coordinator.precision}")
         train_all(coordinator, coordinator.outline.components)
         store.write_json(NETWORKS_FILE, coordinator.networks())
         findings = attack_all(coordinator)

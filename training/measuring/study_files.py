@@ -129,7 +129,7 @@ def _provenance(findings: Findings) -> dict[str, Any]:
         evaluated_on=recipe.evaluate_on,
         test_images_dropped_as_seen_in_training=data.dropped_from_test,
         hardware=coordinator.machine["hardware"],
-        precision=coordinator.setting.precision,
+        precision=coordinator.precision,
         trained_on=list(dict.fromkeys(machines)),
         timed_beside_other_work=[n for n in coordinator.offered_components() if _was_disturbed(coordinator, n)] or None,
         classifier_input_range=calibration["input_range"].item() if calibration else None,
@@ -148,6 +148,7 @@ def _attack_log(findings: Findings) -> str:
     for (attack, targets), verdict in runs:
         inside = [findings.trials.defenses.index(name) for name in targets]
         standing = ~findings.clean.fooled[: len(verdict.norms), inside].all(1)
+        standing &= verdict.norms > 0  # A missed image comes back unchanged.
         median = f"{np.median(verdict.norms[standing]):.4f}" if standing.any() else ""
         names = as_text_cell(attack), as_text_cell("+".join(targets))
         writer.writerow([*names, len(verdict.norms), verdict.fooled[:, inside].all(1).sum(), median, *verdict.passes])

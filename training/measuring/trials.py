@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from ..recipe import ADVERSARY
 from ..worker.protocol import Attacked
 
 TargetSet = tuple[str, ...]
+# A later release may attack harder, so it does not reuse the examples of this one.
+_RELEASE = version("defense-planner")
 _SHARD_VALUES = 250 * 28 * 28
 
 
@@ -117,7 +120,7 @@ class Trials:
             adversary = self.coordinator.keys[ADVERSARY] if trial.on_adversary else None
             own = fingerprint(trial.method, aimed_at, dict(trial.options), trial.predicted_labels, adversary)
             starts = [self._key(start, shard) for start in trial.starts]
-            self._keys[trial, shard] = fingerprint(own, images.pixels, images.labels, starts)
+            self._keys[trial, shard] = fingerprint(_RELEASE, own, images.pixels, images.labels, starts)
         return self._keys[trial, shard]
 
 

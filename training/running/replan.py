@@ -45,6 +45,7 @@ class Replanner:
         unknown = [name for name in schedule.order if name not in outline.components]
         if unknown := unknown + [name for name in schedule.mix if name not in outline.defenses]:
             raise InputError(f"the schedule's recipe does not say how to train {some_of(unknown)}, added by hand")
+        self.planned_needs = [need for name in schedule.mix for need in outline.defenses[name].needs]
         lesser = [option for option in schedule.run.options if option.score <= schedule.score + TIE]
         self.options = [schedule, *(option for option in lesser if set(option.mix) <= set(outline.defenses))]
         outcomes = [
@@ -68,8 +69,9 @@ class Replanner:
         """What to train next, in order of starting. `left` has the seconds that each untrained component needs."""
         workload = self._workload(left, trained=set(self.components.ids) - set(left))
         budget = to_ticks(seconds) if seconds < math.inf else math.inf
-        needs = [need for name in self.schedule.mix for need in self.outline.defenses[name].needs]
-        slots: list[Slot] = in_order(workload, self._in_turn(workload, [*self.schedule.order, *needs]), workers)
+        slots: list[Slot] = in_order(
+            workload, self._in_turn(workload, [*self.schedule.order, *self.planned_needs]), workers
+        )
         if Timetable(slots).finish > budget:
             choice = self._search(workload, workers).best(budget)
             slots = choice.slots if choice else []

@@ -45,8 +45,12 @@ def run(schedule: ScheduleFile, recipe: Recipe, output: Path, options: RunOption
 
 
 def _train_step(folder: RunFolder, component: str) -> None:
-    """Prerequisites too. If another process is training one, its lock makes this one wait."""
-    for name in folder.replanner.with_prerequisites([component]):
+    """Its prerequisites too, and what the plan took as trained.
+
+    If another process is training one, its lock makes this one wait.
+    """
+    assumed = [name for name in folder.replanner.planned_needs if name not in folder.schedule.order]
+    for name in folder.replanner.with_prerequisites([*assumed, component]):
         with folder.store.lock(fingerprint(name)):
             if not folder.coordinator.is_trained(name) and not folder.reuse(name):
                 started = time.monotonic()

@@ -42,13 +42,19 @@ class RunFolder:
         """Copy a component from a folder that trained it on the same data with the same settings."""
         outline, keys = self.coordinator.outline, self.coordinator.keys
         stages = [stage for stage in outline.components[component].stages if not self.coordinator.is_finished(stage)]
+        built_on = {used for stage in stages for used in outline.stages[stage].uses} - set(stages)
         for source in self._sources if stages else ():
-            if all(source.progress(keys[stage]).done == outline.stages[stage].units for stage in stages):
+            is_finished = all(source.progress(keys[stage]).done == outline.stages[stage].units for stage in stages)
+            if is_finished and all(self._has_same_weights(source, keys[stage]) for stage in built_on):
                 for stage in stages:
                     self.store.copy_from(source, keys[stage])
                 say(f"{outline.components[component].label}: reused from {source.folder}")
                 return True
         return False
+
+    def _has_same_weights(self, source: Store, key: str) -> bool:
+        """Equal settings do not give equal weights, and a classifier fits only the encoder that it learned from."""
+        return fingerprint(source.checkpoint(key)[1]) == fingerprint(self.store.checkpoint(key)[1])
 
     def publish(self, component: str | None = None, seconds: float = 0) -> dict[str, Any]:
         """Deploy the best mix that is ready, and note the step that has just ended."""

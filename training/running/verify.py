@@ -9,12 +9,16 @@ from planner.scoring.images import ImageGame, interval
 from planner.sets import mask_of
 
 from ..coordinator import Coordinator, Workers, open_pool
+from ..fingerprint import fingerprint
 from ..measuring.findings import accuracies
 from ..measuring.joint_trials import JointTrials
 from ..measuring.trials import Trial, Trials
 from ..recipe import MAX_EXHAUSTIVE_DEFENSES, Attack
 from ..records import read_deployment
 from ..store import Store
+from ..trainer import train
+
+_SURROGATE = "pca"
 
 
 @dataclass(frozen=True)
@@ -55,17 +59,20 @@ def verify(folder: Path, *, count: int, epsilon: float | None, data: str | None,
         )
     radius = next(value for value in (epsilon, deployed.plan.get("epsilon"), recipe.radius) if value is not None)
     with store.shared(), open_pool(store, Workers()) as pool:
-        coordinator = Coordinator(recipe.on_data(data), store, pool)
+        # Users' own networks may mask their gradients, so one that does not lends its examples too.
+        donors = [_SURROGATE] * bool(recipe.code or recipe.classifier)
+        widened = recipe.model_copy(update={"defenses": (*recipe.defenses, *donors)}) if recipe.defenses else recipe
+        coordinator = Coordinator(widened.on_data(data), store, pool)
         if not deployed.networks.stages.items() <= coordinator.keys.items():
             raise InputError(f"{folder}: the data, model or code has changed since this run; --data names the original")
-        images = coordinator.data.test[recipe.planning_images :][:count]
+        images = coordinator.data.test[recipe.planning_images(len(coordinator.data.test)) :][:count]
         if not len(images):
-            raise InputError(
-                f"planning used all {len(coordinator.data.test):,} test images, so none is left to verify on. "
-                "Add test images, or measure with fewer"
-            )
+            raise InputError("planning used every test image, so none is left to verify on; measure with more")
+        for donor in donors:
+            with store.lock(fingerprint(donor)):
+                train(coordinator, donor)
         # The whole repertoire is attacked, since its examples may transfer to the mix.
-        trials = Trials(coordinator, images, deployed.networks.defenses)
+        trials = Trials(coordinator, images, list(dict.fromkeys([*deployed.networks.defenses, *donors])))
         joint = JointTrials(trials, radius, len(images))
         joint.attack_each_alone()
         joint.attack_every_subset(mix)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +18,7 @@ _TOLERATED_SHARE = 0.08
 _CLOCK_SLACK_SECONDS = 0.04
 
 
+@cache
 def describe_machine() -> dict[str, Any]:
     cpu = cpuinfo.get_cpu_info()
     gpus = [tf.config.experimental.get_device_details(gpu) for gpu in tf.config.list_physical_devices("GPU")]

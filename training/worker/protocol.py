@@ -87,6 +87,7 @@ class Piece:
     setup_seconds: float
     seconds: float
     had_cores_alone: bool
+    machine: str
 
 
 @dataclass(frozen=True)

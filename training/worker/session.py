@@ -1,6 +1,7 @@
 """What a worker keeps between jobs: input arrays, and the networks built from them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from planner.errors import PlannerError
@@ -35,7 +36,9 @@ class Session:
     def _bench_for(self, job: Job) -> tasks.Bench:
         assert job.setting is not None
         if self._bench is None or (job.setting, job.keys) != (self._job.setting, self._job.keys):
-            self._bench = tasks.Bench(Workshop(job.setting, self._fetch))
+            # A cluster's workers may differ, and bfloat16 crawls where the hardware lacks it.
+            precision = tasks.describe_machine()["precision"] if job.setting.precision == "auto" else "float32"
+            self._bench = tasks.Bench(Workshop(replace(job.setting, precision=precision), self._fetch))
         self._job = job
         needed = {job.keys[name] for name in job.inputs}
         spare = 0

@@ -45,7 +45,7 @@ def download(name: str) -> Arrays:
         (x_train, y_train), (x_test, y_test) = getattr(keras.datasets, module).load_data()
     except Exception as error:
         raise PlannerError(
-            f"could not download {name}; is this machine offline? Give a local copy with --data PATH, "
+            f"could not download {name}; is this machine offline? Give a local copy with --data PATH, named {name}, "
             f"or try --recipe quick, which needs no download. Keras said: {str(error)[:200]}"
         ) from error
     return {"x_train": x_train, "y_train": y_train, "x_test": x_test, "y_test": y_test}
@@ -87,20 +87,23 @@ def advance(bench: Bench, stage: str, done: int, count: int, state: Arrays) -> P
     seconds, alone = stopwatch.stop()
     if not all(np.isfinite(values).all() for values in state.values()):
         raise PlannerError(f"training {stage} diverged: its weights are not finite. Lower its learning_rate")
-    return Piece(state, output, setup_seconds, seconds, alone)
+    machine = f"{describe_machine()['hardware']}, {bench.workshop.setting.precision}"
+    return Piece(state, output, setup_seconds, seconds, alone, machine)
 
 
 def estimate(bench: Bench, stage: str, units: int, piece: int, seconds: float) -> float:
     """Time a few units of a stage, for about `seconds`, and extrapolate to all of them."""
-    bench.runner = None
-    first = advance(bench, stage, 0, 1, {})
-    done, count, last = 1, 1, first
-    while done < units and (done == 1 or (last.seconds < seconds / 3 and count < piece)):
-        count = min(4 * count, piece, units - done)
-        last = advance(bench, stage, done, count, {})
-        done += count
-    # Its prerequisites may have been stand-ins, so it must not go on to train for real.
-    bench.runner = None
+    bench.runner, bench.workshop.allows_stand_ins = None, True
+    try:
+        first = advance(bench, stage, 0, 1, {})
+        done, count, last = 1, 1, first
+        while done < units and (done == 1 or (last.seconds < seconds / 3 and count < piece)):
+            count = min(4 * count, piece, units - done)
+            last = advance(bench, stage, done, count, {})
+            done += count
+    finally:
+        # Its prerequisites may have been stand-ins, so it must not go on to train for real.
+        bench.runner, bench.workshop.allows_stand_ins = None, False
     return first.setup_seconds + first.seconds + (units - 1) * last.seconds / count
 
 

@@ -67,6 +67,10 @@ def test_squeezing_falls_to_the_one_pixel_that_is_about_to_round():
     model = Linear(np.outer(np.ones(16), [0, 1]), np.array([0.5, 0]))
     images = np.full((1, *SHAPE), 0.1, np.float32)
     images[0, 2, 2] = 0.49
-    assert norms(joint([as_keras(model, BitDepth(1))], images, np.zeros(1, int)), images) == pytest.approx(
-        [0.01], abs=1e-4
-    )
+    squeezed, labels = as_keras(model, BitDepth(1)), np.zeros(1, int)
+    alone = joint([squeezed], images, labels)
+    assert norms(alone, images) == pytest.approx([0.01], abs=1e-4)
+
+    other = Linear(np.outer(np.eye(16)[0], [0, 1]), np.array([0.12, 0]))
+    both = joint([squeezed, other], images, labels, starts=[alone, joint([other], images, labels)])
+    assert norms(both, images) == pytest.approx([np.hypot(0.01, 0.02)], rel=0.05)
