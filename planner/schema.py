@@ -12,6 +12,7 @@ MAX_NAME_LENGTH = 80
 
 
 def check_name(name: str) -> str:
+    name = name.replace("\N{NO-BREAK SPACE}", " ")
     if not name.strip() or len(name) > MAX_NAME_LENGTH or not name.isprintable():
         raise ValueError(f"a name is 1 to {MAX_NAME_LENGTH} printable characters, not {name[:90]!r}")
     return name.strip()

@@ -15,6 +15,7 @@ from .sheets import rows_from_header
 
 MAX_ROWS, MAX_CELLS = 50_000, 5_000_000
 _KEY_COLUMNS = {"attack": "attack", "attacks": "attack", "targets": "targets", "target": "targets"}
+_REMARKS = re.compile(r"(note|remark|comment|source)s?")
 _NO_ATTACK = {CLEAN, "no attack"}
 
 
@@ -70,7 +71,9 @@ class _Layout:
             if not cell:
                 continue
             key: str | int | None = _KEY_COLUMNS.get(folded(cell))
-            if key is None or (key in columns and cell in defenses):
+            if cell not in defenses and _REMARKS.fullmatch(folded(cell)):
+                key = cell
+            elif key is None or (key in columns and cell in defenses):
                 key = defenses.index(cell if cell in defenses else re.sub(r"\s*\(?%\)?$", "", cell), place)
             if columns.setdefault(key, column) != column:
                 raise InputError(f"{place}: two columns are headed {cell!r}")
@@ -112,7 +115,7 @@ class _Layout:
 
     def _row(self, attack: str, targets: str, place: str) -> Row:
         try:
-            attack = folded(check_name(attack))
+            attack = folded(check_name(attack.removesuffix(".")))
         except ValueError as error:
             raise InputError(f"{place}, column attack: {error if attack else 'the cell is empty'}") from error
         names = [targets] if targets in self.defenses else re.sub(r"^[{\[]|[}\]]$", "", targets).split("+")

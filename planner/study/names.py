@@ -1,5 +1,6 @@
 """Finding components, defenses and attacks by the names that users type."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from ..errors import InputError, unknown_name
@@ -7,7 +8,7 @@ from ..sets import mask_of, members
 
 
 def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 class Roster:

@@ -21,6 +21,7 @@ AS_SAVED = {
     "quoted braces": MATRIX.replace("none+hl", '"{None, HL}"'),
     "bare braces": MATRIX.replace("none+hl", "{HL, None}").replace("clean,,", "cw,{},"),
     "fractions": FRACTIONS,
+    "notes": MATRIX.replace("hl\n", "hl,Notes\n", 1).replace("8.8", "8.8,rerun"),
     "repeated row": MATRIX + "CW,hl+none,75.74,77.48\n",
     "other column order": "\n".join(",".join(line.split(",")[::-1]) for line in MATRIX.splitlines()),
 }
