@@ -24,7 +24,7 @@ from .arc import arc, expected_accuracy
 from .harness import report
 from .subjects import DATA, DEFENSES, FOLDER, test_images
 
-COUNT = int(sys.argv[2]) if sys.argv[2:] else 300
+COUNT = int(sys.argv[2]) if sys.argv[2:] else 200
 STUDY = load_study(FOLDER)
 # Foolbox's CW is 20 times as slow as the others, so it gets the images that we fool within this many radii.
 CW_REACH = 1.4

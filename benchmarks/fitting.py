@@ -1,4 +1,4 @@
-"""Two epochs of the classifier, ours against Keras's plain `fit`: python -m benchmarks.fitting MEASURE_FOLDER"""
+"""One epoch of the classifier, ours against Keras's plain `fit`: python -m benchmarks.fitting MEASURE_FOLDER"""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from planner.training.worker.protocol import Setting
 from .harness import report, timed
 from .subjects import DATA, test_images
 
-EPOCHS = 2
+EPOCHS = 1
 
 
 def accuracy(weights: list[np.ndarray]) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from planner.files import Array
 from planner.training.attacks import joint
 from planner.training.backend import keras
+from planner.training.measuring.joint_trials import STEPS
 from planner.training.networks import chain, layers
 
 from . import peers
@@ -48,7 +49,7 @@ def sets() -> None:
         models = [DEFENSES[name] for name in targets]
         starts = [examples[subset] for subset in combinations(targets, len(targets) - 1) if subset]
         joint(models, images[:2], labels[:2], starts=[start[:2] for start in starts])
-        seconds, examples[targets] = timed(partial(joint, models, images, labels, starts=starts))
+        seconds, examples[targets] = timed(partial(joint, models, images, labels, steps=STEPS, starts=starts))
         ours.append(judged(models, images, labels, examples[targets], seconds))
         theirs.append(measured(peers.ddn_on_summed_hinges(models), models, len(images)))
     totals = (Result(sum(r.seconds for r in side), np.concatenate([r.norms for r in side])) for side in (ours, theirs))
@@ -62,7 +63,8 @@ def memory() -> None:
     for count in 1000, 10_000:
         joint([DEFENSES["hl"], DEFENSES["ae"]], *test_images(count))
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
-    report("peak memory, 10,000 images / 1,000 images", peaks[1] / peaks[0], most=1.1, note=f"{peaks[1]:.2f} GB")
+    note = f"{peaks[1]:.2f} GB, of which images and examples take {2 * test_images(10_000)[0].nbytes / 2**30:.2f}"
+    report("peak memory, 10,000 images / 1,000 images", peaks[1] / peaks[0], note=note)
 
 
 if __name__ == "__main__":

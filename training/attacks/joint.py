@@ -29,7 +29,7 @@ def joint(
     images: Any,
     labels: Any,
     *,
-    steps: int = 10,
+    steps: int = 8,
     candidates: int = 9,
     starts: Sequence[Array] = (),
     focus: float | None = None,

@@ -10,6 +10,9 @@ from planner.study.evidence import Evidence, without_redundant
 
 from .trials import TargetSet, Trial, Trials, Verdict
 
+STEPS = 10
+"""Longer walks than the attack's default, since plans rest on these figures."""
+
 
 class JointTrials:
     def __init__(self, trials: Trials, radius: float, images: int) -> None:
@@ -48,7 +51,7 @@ class JointTrials:
 
     def _joint(self, targets: TargetSet) -> Trial:
         starts = tuple(self.final[subset] for subset in combinations(targets, len(targets) - 1) if subset)
-        return Trial("joint", targets, {"focus": self.radius}, starts=starts)
+        return Trial("joint", targets, {"steps": STEPS, "focus": self.radius}, starts=starts)
 
     def _run(self, title: str, trials: Mapping[TargetSet, Trial]) -> None:
         self.verdicts |= zip(trials.values(), self.trials.run(title, list(trials.values()), self.images), strict=True)
