@@ -60,6 +60,6 @@ def measured(attack: Attack, models: list[Any], count: int) -> Result:
 
 def compare(title: str, ours: Result, peer: Result, *, least: float, norm_ratio: float = 1.02) -> None:
     report(f"{title}: times as fast", peer.seconds / ours.seconds, least=least, note=f"ours {ours.seconds:.2f} s")
-    note = f"ours {np.median(ours.norms):.3f}"
-    report("  median L2 / the peer's", float(np.median(ours.norms) / np.median(peer.norms)), most=norm_ratio, note=note)
+    if np.isfinite(median := float(np.median(ours.norms))):  # PGD has a fixed radius, and fails on most images.
+        report("  median L2 / the peer's", median / np.median(peer.norms), most=norm_ratio, note=f"ours {median:.3f}")
     report("  success minus the peer's, points", ours.success - peer.success, least=0, note=f"ours {ours.success:.1f}%")

@@ -89,10 +89,8 @@ def test_a_pinned_scenario_stays_beside_the_current_one():
 def test_the_radius_slides():
     app = opened(study="fashion-mnist")
     app.slider(key="epsilon").set_value(0.5).run()
-    assert (
-        f"{plan('fashion-mnist', 400, epsilon=0.5).score:.2f}% accuracy in the worst case against joint attacks at L2 0.5"
-        in text_of(app)
-    )
+    score = plan("fashion-mnist", 400, epsilon=0.5).score
+    assert f"{score:.2f}% accuracy in the worst case against joint attacks at L2 0.5" in text_of(app)
 
 
 def test_the_evidence_view_says_why_the_scores_differ():

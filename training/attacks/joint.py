@@ -52,8 +52,8 @@ def joint(
             _continue_from(search, points, steps)
         if len(rows := rows[np.isinf(search.norms)]):
             _from_scratch(search, rows, steps, candidates)
-            if len(models) > 1:
-                _switch_rivals(search, rows, steps)
+        if len(models) > 1:
+            _switch_rivals(search, np.flatnonzero(~search.settled), steps)
         round_across(search, points)
         if focus is not None:
             reach, ranks = (1.6, 5) if len(models) == 1 else (1.25, 2)
