@@ -109,19 +109,20 @@ def gallery_chart(study: Study, gallery: Gallery, defenses: Sequence[str]) -> Fi
     tiles = np.zeros((lines, above + height, columns, beside + width, 4))
     tiles[:, above:, :, beside:, :3], tiles[:, above:, :, beside:, 3] = images.transpose(0, 2, 1, 3, 4), 1
     pixels = tiles.reshape(lines * (above + height), -1, 4).astype(np.uint8)
-    norms = [[f"L2 {norm:.2f}" if np.isfinite(norm) else "missed" for norm in gallery.norms[row]] for row in shown]
+    norms = [[f"{norm:.2f}" if np.isfinite(norm) else "missed" for norm in gallery.norms[row]] for row in shown]
     captions = {
         "x": [column * (beside + width) + beside + width / 2 for _ in range(lines) for column in range(columns)],
         "y": [line * (above + height) + above / 2 for line in range(lines) for _ in range(columns)],
         "text": [text(caption, 10) for row in (gallery.classes, *norms) for caption in row],
         "mode": "text",
+        "textfont": {"size": 10},
         "hoverinfo": "skip",
     }
-    names = ["Original", *(f"Fools {study.defenses.label(gallery.defenses[row])}" for row in shown)]
+    names = ["Original", *(f"Fools {study.defenses.label(gallery.defenses[row])}, at L2" for row in shown)]
     middles = [line * (above + height) + above + height / 2 for line in range(lines)]
     return figure(
         [{"type": "image", "z": pixels, "colormodel": "rgba", "hoverinfo": "skip"}, captions],
         40 + 115 * lines,
         xaxis={"visible": False, "range": [0, pixels.shape[1]]},
-        yaxis=ticks(names, 20) | {"tickvals": middles, "range": [pixels.shape[0], 0]},
+        yaxis=ticks(names, 26) | {"tickvals": middles, "range": [pixels.shape[0], 0]},
     )
