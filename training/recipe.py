@@ -141,7 +141,7 @@ class Recipe(Table):
             raise ValueError("nothing would be attacked: add an [attacks.NAME] table, or evidence.images")
         if self.classifier and self.evaluate_on == "validation":
             raise ValueError("evaluate_on: your model has probably seen the training images, so use the test split")
-        if reserved := {"clean", "joint", "transfer"} & set(self.attacks):
+        if reserved := {"clean", "joint", "transfer", "tighten"} & set(self.attacks):
             raise ValueError(f"attacks: the name {reserved.pop()!r} is reserved")
         return self
 

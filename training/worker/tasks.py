@@ -18,6 +18,7 @@ from ..attacks import METHODS, joint
 from ..attacks.geometry import lengths
 from ..attacks.joint import MissedImagesWarning, transfer
 from ..attacks.targets import targets_of
+from ..attacks.tighten import tighten
 from ..backend import keras
 from ..catalogue import Workshop, given
 from ..catalogue.declarations import Runner
@@ -124,7 +125,9 @@ def attack(
     counters = {together, *(targets_of([model], images.shape[1:]) for model in models)}
     before = sum(counter.passes for counter in counters)
     with warnings.catch_warnings(action="ignore", category=MissedImagesWarning):  # The coordinator counts them.
-        examples = {**METHODS, "joint": joint, "transfer": transfer}[method](models, images, labels, **options)
+        examples = {**METHODS, "joint": joint, "transfer": transfer, "tighten": tighten}[method](
+            models, images, labels, **options
+        )
     return Attacked(examples, np.asarray(sum(counter.passes for counter in counters) - before))
 
 

@@ -4,6 +4,7 @@ from linear_models import SHAPE, Linear, linear, near_grey, norms, optimum
 
 from planner.training.attacks import joint
 from planner.training.attacks.joint import MissedImagesWarning
+from planner.training.attacks.tighten import tighten
 from planner.training.backend import keras, tf
 from planner.training.networks import BitDepth, chain
 
@@ -48,6 +49,16 @@ def test_what_cannot_be_fooled_is_counted_and_returned_unchanged():
     with pytest.warns(MissedImagesWarning, match="missed 3 of 3"):
         examples = joint([Linear(np.zeros((16, 2)), np.array([1, 0]))], images, labels)
     assert (examples == images).all()
+
+
+def test_tightening_finds_an_example_within_the_radius_only_if_there_is_one():
+    model, (images, labels) = linear(1, classes=2), near_grey(1)
+    shortest = joint([model], images, labels)
+    loose, exact = images + 1.08 * (shortest - images), optimum([model], images)[0]
+    found, kept = (tighten([model], images, labels, starts=[loose], focus=factor * exact) for factor in (1.02, 0.98))
+    assert norms(found, images) <= 1.02 * exact
+    assert model.answers(found) != labels
+    assert (kept == loose).all()
 
 
 def as_keras(model, *front):
