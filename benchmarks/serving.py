@@ -24,17 +24,17 @@ if __name__ == "__main__":
     deployment, defenses, mix = Deployment(FOLDER), load_defenses(FOLDER), read_deployment(FOLDER, trust=False).mix
     spec = tf.TensorSpec((None, *deployment.image_shape))
     models = {name: tf.function(defenses[name]).get_concrete_function(spec) for name in mix}
-    for count in 256, 10_000:
+    for count, repeats in (256, 101), (10_000, 9):
         images = np.random.default_rng(0).random((count, *deployment.image_shape), np.float32)
         # Each bare model answers its share of the images, at the batch size that suits it best.
         peer = sum(
             min(
-                median_seconds(partial(bare, models[name], images[: round(share * count)], b), 9)
+                median_seconds(partial(bare, models[name], images[: round(share * count)], b), repeats)
                 for b in (128, 512, 2048)
             )
             for name, share in mix.items()
         )
-        ours = median_seconds(partial(deployment.predict, images), 9)
+        ours = median_seconds(partial(deployment.predict, images), repeats)
         report(
             f"{'+'.join(mix)}, {count} images: throughput / bare",
             peer / ours,

@@ -70,9 +70,10 @@ class Deployment:
             group = np.flatnonzero(chosen == index)
             for start in range(0, len(group), size):
                 rows = group[start : start + size]
-                labels[rows] = classify(
-                    _scaled(images[rows] if self._thresholds.size else images[start : start + size])
-                )
+                # Each new batch size costs TensorFlow a fresh kernel, so groups are padded to a few sizes.
+                padded = np.resize(rows, -(-len(rows) // 8) * 8)
+                batch = images[padded] if self._thresholds.size else images[start : start + size]
+                labels[rows] = classify(_scaled(batch)).numpy()[: len(rows)]
         return labels
 
     def export(self, target: str | os.PathLike[str]) -> None:
@@ -102,6 +103,8 @@ class Deployment:
 def _scaled(images: Array) -> Array:
     if images.dtype == np.uint8:
         return np.divide(images, 255, dtype=np.float32)
-    if not (images.min() >= 0 and images.max() <= 1):
+    images = images.astype(np.float32, copy=False)
+    # As unsigned integers, negative floats and NaN exceed 1.0, so one pass settles the usual case.
+    if images.view(np.uint32).max() > np.float32(1).view(np.uint32) and not (images.min() >= 0 and images.max() <= 1):
         raise InputError(f"pixels run from {images.min():g} to {images.max():g}; give uint8, or floats from 0 to 1")
-    return images.astype(np.float32, copy=False)
+    return images

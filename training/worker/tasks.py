@@ -30,6 +30,9 @@ from .protocol import Attacked, Outline, Piece
 
 __all__ = ["describe_machine"]
 
+_ATTACKS = dict(METHODS)
+_ATTACKS.update(joint=joint, transfer=transfer, tighten=tighten)
+
 
 @dataclass
 class Bench:
@@ -125,9 +128,7 @@ def attack(
     counters = {together, *(targets_of([model], images.shape[1:]) for model in models)}
     before = sum(counter.passes for counter in counters)
     with warnings.catch_warnings(action="ignore", category=MissedImagesWarning):  # The coordinator counts them.
-        examples = {**METHODS, "joint": joint, "transfer": transfer, "tighten": tighten}[method](
-            models, images, labels, **options
-        )
+        examples = _ATTACKS[method](models, images, labels, **options)
     return Attacked(examples, np.asarray(sum(counter.passes for counter in counters) - before))
 
 
