@@ -58,15 +58,15 @@ class Trials:
         shards = [(start, min(start + self.shard_size, count)) for start in range(0, count, self.shard_size)]
         work = [(trial, shard) for trial in trials for shard in shards]
         results = [self.coordinator.store.get(self._verdict_key(*item)) for item in work]
-        todo = [index for index, result in enumerate(results) if result is None]
-        if todo:
-            with progress_bar(title, len(work), len(work) - len(todo)) as bar:
+        pending = [index for index, result in enumerate(results) if result is None]
+        if pending:
+            with progress_bar(title, len(work), len(work) - len(pending)) as bar:
 
                 def settle(index: int) -> None:
                     results[index] = self._judge(*work[index])
                     bar.update()
 
-                self.coordinator.pool.each(settle, todo)
+                self.coordinator.pool.each(settle, pending)
         settled = [result for result in results if result is not None]
         return [_join(settled[start : start + len(shards)]) for start in range(0, len(work), len(shards))]
 
