@@ -7,7 +7,7 @@ import numpy as np
 from planner.files import Array
 
 from ..backend import tf
-from .geometry import flat, lengths, nearest_crossing
+from .geometry import flat, lengths, nearest_crossing, usable
 from .targets import Targets, Tensor, gradient, split_logits
 
 BEST_RIVAL = -1
@@ -164,7 +164,7 @@ def _half_spaces(points: Array, margins: Array, slopes: Array) -> tuple[Array, A
 
 def _usable_steepness(points: Array, slopes: Array) -> Array:
     """A gradient's length without the pixels that it would push out of [0, 1]."""
-    return np.maximum(lengths(slopes * np.where(slopes > 0, points > 0, points < 1)), 1e-18)
+    return np.maximum(lengths(usable(slopes, points)), 1e-18)
 
 
 def _is_fooled(logits: Array, labels: Array) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from planner.files import Array
 
 from .boundary import BoundarySearch
-from .geometry import lengths
+from .geometry import unit
 
 _DDN_STEPS = 100
 _RESTARTS = 4
@@ -46,11 +46,7 @@ def _decouple_direction_and_norm(search: BoundarySearch, rows: Array) -> None:
     for size in 0.01 + 0.99 * (1 + np.cos(np.linspace(0, np.pi, _DDN_STEPS, dtype=np.float32))) / 2:
         margins, slopes, fooling = search.linearise(rows, points, search.best_rivals(rows))
         standing = (margins > 0) | fooling[:, None]
-        downhill = -sum(_unit(slopes[:, index]) * standing[:, [index]] for index in range(margins.shape[1]))
+        downhill = -sum(unit(slopes[:, index]) * standing[:, [index]] for index in range(margins.shape[1]))
         radius *= np.where(fooling, 0.95, 1.05).astype(np.float32)
-        shift = _unit(points - originals + size * _unit(np.asarray(downhill)))
+        shift = unit(points - originals + size * unit(np.asarray(downhill)))
         points = np.clip(originals + radius[:, None] * shift, 0, 1)
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(lengths(vectors), 1e-18)[:, None]

@@ -14,6 +14,16 @@ def lengths(vectors: Array) -> Array:
     return np.sqrt(np.vecdot(flat(vectors), flat(vectors)))
 
 
+def unit(vectors: Array) -> Array:
+    """Flat vectors scaled to length 1. Zero stays zero."""
+    return vectors / np.maximum(lengths(vectors), 1e-18)[:, None]
+
+
+def usable(slopes: Array, points: Array) -> Array:
+    """Gradients without the pixels that a step downhill would push out of [0, 1]."""
+    return slopes * np.where(slopes > 0, points > 0, points < 1)
+
+
 def per_image(values: Array, like: Array) -> Array:
     """One value per image, shaped to broadcast against a batch."""
     return values.reshape(-1, *[1] * (like.ndim - 1))

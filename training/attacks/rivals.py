@@ -9,7 +9,7 @@ import numpy as np
 from planner.files import Array
 
 from .boundary import BoundarySearch
-from .geometry import lengths, nearest_crossing, nonnegative_solve
+from .geometry import lengths, nearest_crossing, nonnegative_solve, usable
 
 _FINALISTS = 3
 
@@ -36,8 +36,8 @@ def _beam(originals: Array, normals: Array, limits: Array, targets: int) -> Arra
     """The most promising choices of one boundary per target, shaped (finalist, image, target)."""
     images, width = len(originals), limits.shape[1] // targets
     needed = (np.vecdot(normals, originals[:, None]) - limits).astype(np.float64)
-    usable = normals * np.where(normals > 0, originals[:, None] > 0, originals[:, None] < 1)
-    gram = (usable @ usable.transpose(0, 2, 1)).astype(np.float64)
+    free = usable(normals, originals[:, None])
+    gram = (free @ free.transpose(0, 2, 1)).astype(np.float64)
     each = np.arange(images)[:, None, None]
     beam = np.zeros((images, 1, 0), int)
     for target in range(targets):

@@ -7,7 +7,7 @@ import numpy as np
 from planner.files import Array
 
 from .boundary import BoundarySearch
-from .geometry import flat, lengths
+from .geometry import flat, lengths, unit, usable
 from .targets import Model, prepare
 
 _REACH, _STEPS, _MOMENTUM = 1.2, 80, 0.6
@@ -45,6 +45,5 @@ def _descend(search: BoundarySearch, shifts: Array, radius: np.float32) -> None:
         shifts *= (radius / np.maximum(lengths(shifts), radius))[:, None]
         points = np.clip(originals + shifts, 0, 1)
         slope = search.linearise(rows, points, search.best_rivals(rows))[1][:, 0]
-        slope *= np.where(slope > 0, points > 0, points < 1)
-        heading = _MOMENTUM * heading - slope / np.maximum(lengths(slope), 1e-18)[:, None]
-        shifts = shifts + size * heading / np.maximum(lengths(heading), 1e-18)[:, None]
+        heading = _MOMENTUM * heading - unit(usable(slope, points))
+        shifts = shifts + size * unit(heading)
