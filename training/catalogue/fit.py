@@ -44,6 +44,8 @@ class Fit:
     """Other trained parts that `build` or `loss` takes from the workshop."""
     settings: object = None
     """Whatever else of the recipe `build` and `loss` depend on."""
+    adapt: Callable[[Workshop, Any], None] | None = None
+    """Changes the model's first weights in place, after `start_from` has set them."""
 
     @property
     def uses(self) -> list[str]:
@@ -73,6 +75,8 @@ class _Trainer:
             self.model = model = stage.build(workshop)
         if inherited:
             model.set_weights(inherited)
+        if stage.adapt:
+            stage.adapt(workshop, model)
         optimizer = _optimizer(stage.fitting, self.total)
         optimizer.build(model.trainable_variables)
         weights = {id(weight) for weight in model.weights}

@@ -11,6 +11,7 @@ from .declarations import Component, Defense
 from .fit import Fit, reconstruction_loss
 from .given import Given
 from .stages import Examples
+from .upsampled import match_first_layer, upsampled_classifier
 from .workshop import Workshop
 
 
@@ -102,19 +103,7 @@ def _reduced(recipe: Recipe, name: str, encoder: str) -> Fit:
         build = networks.vgg_classifier if recipe.networks.classifier == "vgg" else networks.small_classifier
         return build(workshop.untrained(encoder).output_shape[1:], workshop.classes)
 
-    def upsampled(workshop: Workshop) -> Any:
-        classifier = workshop.untrained("clf")
-        _freeze_all_but_first_layer(classifier)
-        code_shape = workshop.untrained(encoder).output_shape[1:]
-        return networks.chain(code_shape, *networks.upsampling(workshop.shape), classifier)
-
     if _upsamples(recipe):
-        return Fit(name, upsampled, recipe.training.reduced, behind=encoder, start_from=["clf"])
+        build, adapt = partial(upsampled_classifier, encoder), partial(match_first_layer, encoder)
+        return Fit(name, build, recipe.training.reduced, behind=encoder, start_from=["clf"], adapt=adapt)
     return Fit(name, retrained, recipe.training.reduced, behind=encoder, settings=recipe.networks.classifier)
-
-
-def _freeze_all_but_first_layer(model: Any) -> None:
-    model.trainable = True
-    learning = [layer for layer in networks.leaves(model) if layer.trainable_weights]
-    for layer in learning[1:]:
-        layer.trainable = False
