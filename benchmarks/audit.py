@@ -1,4 +1,4 @@
-"""Can another attack beat the worst case that we report? python -m benchmarks.audit MEASURE_FOLDER [IMAGES]
+"""Can another attack beat our worst case? python -m benchmarks.audit MEASURE_FOLDER [IMAGES [DEFENSE ...]]
 
 Peers attack only the images that we count as held, and are credited with all the others. The gap
 is therefore what they add to our attack, which is stricter than comparing the two.
@@ -77,9 +77,10 @@ def audit(title: str, mix: Mapping[str, float], radius: float) -> None:
 
 
 if __name__ == "__main__":
-    for defense in STUDY.defenses.ids:
+    for defense in sys.argv[3:] or STUDY.defenses.ids:
         audit(defense, {defense: 1.0}, STUDY.manifest.epsilon)
-    recommended = plan(STUDY, 400, min_clean=85).mix
+    recommended = plan(STUDY).mix
     if len(recommended) > 1:
         audit("the recommended mix", recommended, STUDY.manifest.epsilon)
-    audit("an even mix of none, hl and ae", dict.fromkeys(["none", "hl", "ae"], 1 / 3), STUDY.manifest.epsilon / 2)
+    if not sys.argv[3:]:
+        audit("an even mix of none, hl and ae", dict.fromkeys(["none", "hl", "ae"], 1 / 3), STUDY.manifest.epsilon / 2)

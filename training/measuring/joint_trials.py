@@ -12,6 +12,7 @@ from .trials import TargetSet, Trial, Trials, Verdict
 
 STEPS = 10
 """Longer walks than the attack's default, since plans rest on these figures."""
+RESTARTS = 6
 
 
 class JointTrials:
@@ -27,7 +28,8 @@ class JointTrials:
         self._run("joint: each defense", own)
         donors = {targets: (trial, *(t for t in own.values() if t is not trial)) for targets, trial in own.items()}
         self._run("transfer", {targets: Trial("transfer", targets, starts=donors[targets]) for targets in own})
-        last = [Trial("tighten", targets, {"focus": self.radius}, starts=(self.final[targets],)) for targets in own]
+        options = {"focus": self.radius, "restarts": RESTARTS}
+        last = [Trial("tighten", targets, options, starts=(self.final[targets],)) for targets in own]
         self.verdicts |= zip(last, self.trials.run("tighten", last, self.images), strict=True)
 
     def attack_every_subset(self, defenses: Iterable[str]) -> None:

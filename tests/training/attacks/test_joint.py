@@ -55,10 +55,29 @@ def test_tightening_finds_an_example_within_the_radius_only_if_there_is_one():
     model, (images, labels) = linear(1, classes=2), near_grey(1)
     shortest = joint([model], images, labels)
     loose, exact = images + 1.08 * (shortest - images), optimum([model], images)[0]
-    found, kept = (tighten([model], images, labels, starts=[loose], focus=factor * exact) for factor in (1.02, 0.98))
+    options = {"starts": [loose], "restarts": 6}
+    found, kept = (tighten([model], images, labels, focus=factor * exact, **options) for factor in (1.02, 0.98))
     assert norms(found, images) <= 1.02 * exact
     assert model.answers(found) != labels
-    assert (kept == loose).all()
+    assert 0.999 * exact <= norms(kept, images) <= norms(loose, images)
+    assert model.answers(kept) != labels
+
+
+def test_restarts_see_past_a_gradient_that_is_hidden_near_the_image():
+    honest, (images, labels) = linear(1, classes=2), near_grey(1)
+    shortest = joint([honest], images, labels) - images
+    radius = 1.03 * float(np.linalg.norm(shortest))
+
+    def hiding(pixels):
+        is_near = tf.reduce_sum((pixels - images) ** 2, (1, 2, 3), keepdims=True) < (1.2 * radius) ** 2
+        return honest(tf.where(is_near, tf.stop_gradient(pixels), pixels))
+
+    sideways = np.zeros_like(shortest)
+    sideways[0, 0, :2, 0] = shortest[0, 0, 1, 0], -shortest[0, 0, 0, 0]
+    loose = images + 1.01 * shortest + 0.5 * radius * sideways / np.linalg.norm(sideways)
+    plain, restarted = (tighten([hiding], images, labels, starts=[loose], focus=radius, restarts=n) for n in (0, 6))
+    assert honest.answers(restarted) != labels
+    assert norms(restarted, images) <= radius < norms(plain, images)
 
 
 def as_keras(model, *front):
