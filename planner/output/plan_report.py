@@ -20,18 +20,24 @@ def step_blocks(problem: Problem, steps: Sequence[Step], *, wide: bool = False) 
     if not steps:
         return []
     study = problem.study
-    notes = []
+    notes, attacks = [], _attacks_with_averages(problem, steps)
     if noisy := [step.component for step in steps if step.gain_within_noise]:
         notes.append(f"The gain from {study.components.join(noisy)} is within noise.")
-    if any(step.repertoire and None in step.average.values() for step in steps):
+    if any(step.repertoire and step.average[attack] is None for step in steps for attack in attacks):
         notes.append("An empty average is unknown: no attack aimed at exactly that repertoire.")
-    if not wide and len(problem.request.attacks) > _MOST_AVERAGES_IN_TEXT:
+    if not wide and len(attacks) > _MOST_AVERAGES_IN_TEXT:
         notes.append("--format csv has the averages of the other attacks.")
     return [steps_table(problem, steps, wide=wide), *filter(None, [" ".join(notes)])]
 
 
+def _attacks_with_averages(problem: Problem, steps: Sequence[Step]) -> Sequence[str]:
+    """An attack that never aimed at these steps' repertoires would only add an empty column."""
+    attacks = problem.request.attacks
+    return [attack for attack in attacks if any(step.average[attack] is not None for step in steps)] or attacks
+
+
 def steps_table(problem: Problem, steps: Sequence[Step], *, wide: bool = False) -> Table:
-    study, request = problem.study, problem.request
+    study, request, attacks = problem.study, problem.request, _attacks_with_averages(problem, steps)
     columns: dict[str, Sequence[Cell]] = {"Train": [study.components.label(step.component) for step in steps]}
     if any(step.worker for step in steps):
         columns["Worker"] = [step.worker for step in steps]
@@ -40,7 +46,7 @@ def steps_table(problem: Problem, steps: Sequence[Step], *, wide: bool = False) 
     columns["Adds"] = [study.defenses.join(step.added) for step in steps]
     if wide:
         columns["Repertoire"] = [study.defenses.join(step.repertoire) for step in steps]
-    for attack in request.attacks if wide else request.attacks[:_MOST_AVERAGES_IN_TEXT]:
+    for attack in attacks if wide else attacks[:_MOST_AVERAGES_IN_TEXT]:
         columns[f"{study.attacks.label(attack)} avg (%)"] = [step.average[attack] for step in steps]
     radius = f" at L2 {request.epsilon}" if study.evidence else ""
     columns[f"Worst case{radius} (%)"] = [step.worst_case for step in steps]

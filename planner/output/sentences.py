@@ -26,7 +26,8 @@ def recommendation(schedule: Schedule) -> str:
 
 def against(schedule: Schedule) -> str:
     if schedule.objective == "average":
-        return some_of(map(schedule.problem.study.attacks.label, schedule.attacks))
+        study = schedule.problem.study
+        return study.qualified(some_of(map(study.attacks.label, schedule.attacks)))
     return schedule.against
 
 
@@ -86,8 +87,8 @@ def facts(schedule: Schedule) -> list[tuple[str, str]]:
         bound = "" if study.evidence else "at most "
         entries.append(("Retries", f"{bound}{schedule.retries:.2f}% holds if the attacker may resubmit an image"))
     if measured := schedule.measured:
-        held = f"these components hold {measured.worst_case:.2f}% against joint attacks at L2 {measured.epsilon}"
-        entries.append(("Measured", f"{held} in the study {measured.study}"))
+        held = f"these components hold {measured.worst_case:.2f}% against {measured.against}"
+        entries.append(("Measured", f"in the study {measured.study}, {held}"))
     if following := schedule.next:
         trained = some_of(map(study.components.label, following.components), _MOST_NAMED)
         entries.append(
@@ -128,7 +129,8 @@ def caveats(problem: Problem, *, averages: bool = True) -> str:
         text += "Choosing attacks selects averages only: the worst case merges all attacks. "
     if problem.was_cut_short:
         text += "The search was cut short, so better mixes or plans may exist; raise --time-limit. "
-    return text + "Accuracies are upper bounds, set by the attacks tried, for one query per image."
+    bounds = study.qualified("Accuracies are upper bounds, set by the attacks tried")
+    return f"{text}{bounds}, for one query per image."
 
 
 def score_title(problem: Problem) -> str:

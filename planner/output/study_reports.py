@@ -50,7 +50,7 @@ def robustness_table(study: Study, rows: Sequence[RobustnessRow]) -> Table:
 def robustness_blocks(study: Study, rows: Sequence[RobustnessRow], epsilon: float | None) -> list[Block]:
     blocks: list[Block] = [ROBUSTNESS_MEANING]
     for attack in dict.fromkeys(row.attack for row in rows):
-        blocks += [Heading(attack_title(study, attack, epsilon))]
+        blocks += [Heading(study.qualified(attack_title(study, attack, epsilon)))]
         blocks += [robustness_table(study, [row for row in rows if row.attack == attack])]
     return blocks
 

@@ -71,10 +71,14 @@ def against(problem: Problem) -> str:
     """Which attacks a worst-case figure was tried against."""
     study, request = problem.study, problem.request
     if study.evidence:
-        return f"joint attacks at L2 {request.epsilon}"
+        return _joint_attacks(study, request.epsilon)
     if study.manifest.against and len(request.attacks) == len(study.attacks):
-        return study.manifest.against
-    return some_of(map(study.attacks.label, request.attacks))
+        return study.qualified(study.manifest.against)
+    return study.qualified(some_of(map(study.attacks.label, request.attacks)))
+
+
+def _joint_attacks(study: Study, radius: float | None) -> str:
+    return study.qualified(f"joint attacks at L2 {radius}")
 
 
 def _time_to_target(problem: Problem, budget: float) -> int:
@@ -191,4 +195,4 @@ def _measured(study: Study, repertoire: list[str]) -> Measured | None:
         return None
     scores = scores_of(other, "worst-case", tuple(other.attacks.ids), radius)
     outcome = scores.best(other.defenses.mask(repertoire), Clock())
-    return Measured(name, radius, outcome.score) if outcome else None
+    return Measured(name, radius, outcome.score, _joint_attacks(other, radius)) if outcome else None

@@ -57,6 +57,7 @@ class Measured:
     study: str
     epsilon: float
     worst_case: float
+    against: str
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class Manifest(Table):
     format: Format = 1
     name: Line = "Study"
     against: Name | None = None
+    measured_on: Name | None = None
     have: Names = ()
     shortlist: tuple[Annotated[int, Field(ge=0)], ...] = ()
     epsilon: Annotated[float, Field(gt=0)] | None = None

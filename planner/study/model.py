@@ -42,5 +42,9 @@ class Study:
     def attacks(self) -> Roster:
         return Roster("attack", {name: self.attack_note(name).label or name for name in self.matrix.attacks})
 
+    def qualified(self, attacks: str) -> str:
+        """A phrase that names attacks, and the images too if the study says that they are unusual."""
+        return f"{attacks}, on {self.manifest.measured_on}" if self.manifest.measured_on else attacks
+
     def attack_note(self, attack: str) -> AttackNote:
         return next((note for name, note in self.manifest.attacks.items() if folded(name) == attack), AttackNote())

@@ -105,9 +105,13 @@ def _attack_note(findings: Findings, name: str) -> dict[str, Any]:
     recipe = findings.trials.coordinator.recipe
     attack = recipe.attacks[name]
     images = min(attack.images, findings.images)
+    label = _ATTACK_LABELS.get(name)
+    # Predicted labels flatter. Without evidence, the study's `against` says that they were used.
+    if attack.labels == "predicted" and findings.joint:
+        label = f"{_ATTACK_LABELS[attack.method]} (predicted labels)"
     own_clean = dict(zip(findings.trials.defenses, accuracies(findings.clean, images).tolist(), strict=True))
     return _present(
-        label=_ATTACK_LABELS.get(name),
+        label=label,
         radius=attack.options(recipe.radius).get("epsilon", "none"),
         images=images,
         clean=own_clean if images < findings.images else None,

@@ -1,0 +1,90 @@
+"""The measured studies that ship with the product, and the claims that the docs make of them."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from planner import load_study, plan
+from planner.training.recipe import Recipe, load_recipe
+
+IMAGES = {"fashion-mnist": (60_000, 1000), "mnist": (60_000, 1000), "cifar-10": (50_000, 600)}
+PAPERS_FIVE = ["none", "dae", "cascade", "hl", "ae"]
+PAPERS_COMPONENTS = ["clf", "dae", "dae-clf", "ae"]
+COSTS = [option for name in PAPERS_COMPONENTS for option in ("--cost", f"{name}=60")]
+RESULTS = (Path(__file__).parents[2] / "docs" / "results.md").read_text()
+
+
+def held_alone(study, defense, radius):
+    """Straight from the list of examples, without the scoring code."""
+    evidence = study.evidence
+    falls = evidence.fooled[:, study.defenses.index(defense)] & (evidence.norm <= radius * 1.00001)
+    return 100 * (1 - len(set(evidence.image[falls])) / evidence.images)
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_a_study_has_the_whole_catalogue_on_all_training_images(name):
+    study = load_study(name)
+    assert (study.manifest.provenance["train_images"], study.evidence.images) == IMAGES[name]
+    assert {*PAPERS_FIVE, "pca", "squeeze", "adv-clf-1", "adv-ae-1"} <= set(study.defenses.ids)
+    assert set(range(1, 32)) <= set(study.evidence.missed)
+    assert all(component.cost > 0 for component in study.manifest.components.values())
+    assert "timed_beside_other_work" not in study.manifest.provenance
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_the_standard_recipe_is_the_one_that_made_the_study(name):
+    made_with = Recipe.model_validate(load_study(name).recipe)
+    assert made_with.model_copy(update={"classes": ()}) == load_recipe("standard", data=name)
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_a_plan_from_the_papers_tables_quotes_the_measured_study(cli, name):
+    arguments = "plan", "--study", f"paper-{name}", *COSTS, "--budget", "60"
+    schedule, study = json.loads(cli(*arguments, "--format", "json").stdout), load_study(name)
+    (defense,) = schedule["repertoire"]
+    held = held_alone(study, defense, study.manifest.epsilon)
+    assert schedule["measured"]["worst_case"] == pytest.approx(held)
+    assert f"in the study {name}, these components hold {held:.2f}%" in " ".join(cli(*arguments).stdout.split())
+
+
+def test_400_seconds_beat_the_papers_five_at_any_budget():
+    study = load_study("fashion-mnist")
+    ours = plan(study, 400, min_clean=85)
+    out_of_reach = {name: 10**6 for name in study.components.ids if name not in PAPERS_COMPONENTS}
+    assert ours.score >= 72
+    assert ours.score >= plan(study, 10**5, costs=out_of_reach).score + 45
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *(["plan", "--study", "cifar-10", "--format", kind] for kind in ("text", "json", "csv", "markdown", "html")),
+        *([command, "--study", "cifar-10"] for command in ("orders", "frontier", "robustness")),
+        ["plan", "--study", "cifar-10", "--objective", "average", "--attack", "pgd"],
+        ["plan", "--study", "paper-cifar-10", *COSTS],
+    ],
+    ids=" ".join,
+)
+def test_cifar_10_figures_say_that_the_images_were_recoded(cli, arguments):
+    assert "on JPEG-recoded images" in " ".join(cli(*arguments).stdout.split())
+
+
+@pytest.mark.parametrize("name", ["mnist", "cifar-10"])
+def test_rows_on_predicted_labels_say_so_and_stay_out_of_other_plans(cli, name):
+    assert load_study(name).attacks.labels == ["PGD", "PGD (predicted labels)", "DeepFool (predicted labels)"]
+    assert "predicted" in cli("plan", "--study", name, "--cost", "ae=0", "--cost", "clf=0", "--budget", "0").stdout
+    steps = cli("plan", "--study", name, "--cost", "adv-mlp-1=1", "--budget", "1").stdout.partition("Deploy")[0]
+    assert "PGD" in steps
+    assert "predicted" not in steps
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_the_docs_give_each_defenses_figures(name):
+    study = load_study(name)
+    radii = [factor * study.manifest.epsilon for factor in (0.5, 1, 1.5)]
+    for defense, clean in zip(study.defenses.ids, study.matrix.clean, strict=True):
+        cells = [clean, *(held_alone(study, defense, radius) for radius in radii)]
+        row = rf"\| {study.defenses.label(defense)} \| [\d,]+ \| " + re.escape(" | ".join(f"{c:.1f}" for c in cells))
+        assert re.search(row, RESULTS)
