@@ -36,9 +36,10 @@ def match_first_layer(encoder: str, workshop: Workshop, model: Any) -> None:
     if not _is_plain_convolution(first):
         return
     images = workshop.training_data["pixels"][:_SAMPLE_IMAGES].astype(np.float32) / 255
+    encode = workshop.part(encoder)
     count, total, products = 0, np.zeros(()), np.zeros(())
     for batch in np.array_split(images, math.ceil(images.size / _BATCH_VALUES)):
-        codes = workshop.part(encoder)(batch, training=False)
+        codes = encode(batch, training=False)
         pairs = np.c_[_patches_seen_by(first, model, codes), _patches_seen_by(first, model.layers[-1], batch)]
         count, total, products = count + len(pairs), total + pairs.sum(0), products + pairs.T @ pairs
     # Only a bias can make up for a shift.

@@ -61,6 +61,8 @@ def test_tightening_finds_an_example_within_the_radius_only_if_there_is_one():
     assert model.answers(found) != labels
     assert 0.999 * exact <= norms(kept, images) <= norms(loose, images)
     assert model.answers(kept) != labels
+    # Only a restart's jitter looks beyond the radius, where it may shorten an example.
+    assert (tighten([model], images, labels, starts=[loose], focus=0.98 * exact, restarts=0) == loose).all()
 
 
 def test_restarts_see_past_a_gradient_that_is_hidden_near_the_image():
