@@ -49,7 +49,7 @@ def one_program_per_set(study: Study, budget: float) -> float:
     """The peer. It is spared the sets that are over budget, and the order."""
     problem = Problem(study, Request())
     payoffs, best = np.vstack([study.matrix.values, study.matrix.clean]), 0.0
-    for option in problem.search.options:
+    for option in problem.search.candidates:
         if option.cost <= budget * 10**6:
             inside = members(option.defenses)
             limits = np.hstack([-payoffs[:, inside], np.ones((len(payoffs), 1))])

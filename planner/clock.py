@@ -5,6 +5,8 @@ import time
 
 
 class Clock:
+    """Searches ask it before each costly step, and leave their question open once it is up."""
+
     def __init__(self, limit: float | None = None) -> None:
         self.has_run_out = False
         """Whether some part of the search found time up, and left its question open."""

@@ -40,6 +40,11 @@ def to_seconds(ticks: int) -> float:
     return ticks / TICKS_PER_SECOND
 
 
+def exact_seconds(seconds: float) -> str:
+    """Every digit that counts, so that a printed time gives the same plan when typed back as a budget."""
+    return f"{seconds:.6f}".rstrip("0").rstrip(".")
+
+
 def rounded_up(seconds: float) -> float:
     """To a hundredth, so that a printed time is enough when typed back as a budget."""
     return -(-to_ticks(seconds) // (TICKS_PER_SECOND // 100)) / 100

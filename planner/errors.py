@@ -10,6 +10,11 @@ class PlannerError(Exception):
 
     exit_status = 1
 
+    def __init__(self, *args: object, plainly: str | None = None) -> None:
+        super().__init__(*args)
+        self.plainly = plainly or str(self)
+        """The message without options and commands, for the app."""
+
 
 class InputError(PlannerError, ValueError):
     """A file or an option is wrong."""

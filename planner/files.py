@@ -1,6 +1,7 @@
 """Reading users' files and writing ours."""
 
 import io
+import json
 import os
 import tempfile
 import tomllib
@@ -46,6 +47,14 @@ def parse_toml(content: bytes, source: str) -> dict[str, Any]:
         return tomllib.loads("\n".join(decode(content, source).splitlines()))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{source}: not valid TOML: {error}") from error
+
+
+def parse_json(content: bytes, source: str) -> Any:
+    text = decode(content, source)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: not JSON ({error})") from error
 
 
 def pack_arrays(arrays: Mapping[str, Array], *, compress: bool = False) -> bytes:

@@ -1,4 +1,4 @@
-"""Numbers and percentages as users type them in options."""
+"""Numbers and percentages as users type them. An error starts with `option`, unless that is empty."""
 
 import math
 from typing import Any
@@ -12,8 +12,8 @@ def parse_number(option: str, value: Any) -> float:
     except ValueError:
         number = math.nan
     if not 0 <= number < math.inf:
-        raise InputError(f"{option}: {value!r} is not a number of 0 or more")
-    return number
+        raise _refusal(option, f"{value!r} is not a number of 0 or more")
+    return abs(number)
 
 
 def parse_percent(option: str, value: Any) -> float | None:
@@ -22,7 +22,11 @@ def parse_percent(option: str, value: Any) -> float | None:
     text = str(value).strip()
     number = parse_number(option, text.removesuffix("%"))
     if number > 100:
-        raise InputError(f"{option}: {value} is outside 0 to 100")
+        raise _refusal(option, f"{value} is outside 0 to 100")
     if 0 < number < 1 and not text.endswith("%"):
-        raise InputError(f"{option}: {value} looks like a fraction; write {100 * number:g}, or {number:g}%")
+        raise _refusal(option, f"{value} looks like a fraction; write {100 * number:g}, or {number:g}%")
     return number
+
+
+def _refusal(option: str, cause: str) -> InputError:
+    return InputError(f"{option}: {cause}" if option else cause)

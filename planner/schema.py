@@ -30,8 +30,8 @@ Duration = Annotated[float, BeforeValidator(parse_duration)]
 Format = Annotated[int, AfterValidator(_check_format)]
 
 
-class Table(BaseModel):
-    """Keys match in any letter case. An unknown key is an error, since it is usually a typo."""
+class Section(BaseModel):
+    """A table of a user's file. Keys match in any letter case. An unknown one is an error, as it is usually a typo."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -50,6 +50,8 @@ class Table(BaseModel):
             matched[key] = value
         return matched
 
+
+Table = Section
 
 TableT = TypeVar("TableT", bound=BaseModel)
 

@@ -1,7 +1,6 @@
 """The sidebar: every option of `planner plan`."""
 
 import math
-import re
 from typing import Any
 
 import pandas as pd
@@ -36,7 +35,7 @@ def request_controls(study: Study) -> Request:
     st.number_input("Least clean accuracy (%)", 0.0, 100.0, key="min_clean", **optional)
     st.number_input("Target score (%)", 0.0, 100.0, key="target", help="The cheapest plan that reaches it.", **optional)
     st.number_input("Search time limit (s)", 0.0, float(MAX_SECONDS), key="time_limit", **optional)
-    return Request(
+    return Request().with_typed(
         budget=state.budget,
         objective=state.objective,
         attacks=tuple(state.attacks),
@@ -45,7 +44,7 @@ def request_controls(study: Study) -> Request:
         min_clean=_as_percent(state.min_clean),
         target=_as_percent(state.target),
         workers=state.workers,
-        epsilon=state.epsilon,
+        epsilon=None if state.epsilon == study.manifest.epsilon else state.epsilon,
         time_limit=state.time_limit,
     )
 
@@ -94,7 +93,5 @@ def _costs(study: Study) -> dict[str, float]:
 
 
 def in_app_terms(error: PlannerError) -> str:
-    message = re.sub(
-        r"Pass one for each, as in --cost .*?=120s", "Enter them in the cost table on the left", str(error)
-    )
+    message = error.plainly
     return message[0].upper() + message[1:] + "."

@@ -2,10 +2,12 @@
 
 import streamlit as st
 
+from planner.output.average_gap import average_gap, averages
 from planner.output.charts import evidence_charts
-from planner.output.study_reports import ROBUSTNESS_MEANING, attack_title, average_gap, provenance, robustness_table
+from planner.output.study_reports import ROBUSTNESS_MEANING, attack_heading, provenance, robustness_table
 from planner.scoring.robustness import robustness
 from planner.search.problem import Problem
+from planner.search.question import ask
 from planner.search.request import Request
 from planner.search.schedule import Schedule
 from planner.study.evidence import JOINT
@@ -20,7 +22,8 @@ _MOST_ROBUSTNESS_ROWS = 100
 def show_evidence(study: Study, request: Request, problem: Problem | None, schedule: Schedule | None) -> None:
     if schedule:
         section("Why the average and the worst case differ")
-        explanation, held = average_gap(schedule)
+        explanation = average_gap(schedule)
+        held = {a.basis.phrase: a.percent for a in [*averages(schedule).values(), schedule.exposure.worst_case] if a}
         show([explanation])
         if len(held) > 1:
             section(None, evidence_charts.average_against_worst(held))
@@ -40,7 +43,7 @@ def show_evidence(study: Study, request: Request, problem: Problem | None, sched
         section(None, evidence_charts.heat_map(study, [attack]))
     section("Replacement-induced robustness")
     attack = _pick_attack(study, request, [*study.attacks.ids, *[JOINT] * bool(study.evidence)], "robustness_attack")
-    rows = robustness(study, [attack], request.epsilon if attack == JOINT else None)
+    rows = robustness(study, [attack], ask(study, request).radius if attack == JOINT else None)
     note(ROBUSTNESS_MEANING + " `planner robustness` prints every row." * (len(rows) > _MOST_ROBUSTNESS_ROWS))
     show([robustness_table(study, rows[:_MOST_ROBUSTNESS_ROWS])])
     section("Where the figures came from")
@@ -48,5 +51,5 @@ def show_evidence(study: Study, request: Request, problem: Problem | None, sched
 
 
 def _pick_attack(study: Study, request: Request, attacks: list[str], key: str) -> str:
-    titles = {attack: attack_title(study, attack, request.epsilon) for attack in attacks}
+    titles = {attack: attack_heading(ask(study, request), attack) for attack in attacks}
     return st.selectbox("Attack", attacks, key=key, format_func=titles.__getitem__)

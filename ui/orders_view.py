@@ -2,12 +2,12 @@
 
 import streamlit as st
 
+from planner.output.assumptions import caveats
 from planner.output.charts import order_charts
 from planner.output.document import Heading
 from planner.output.orders_report import order_title, scope
 from planner.output.plan_report import step_blocks
-from planner.output.sentences import caveats
-from planner.search.orders import orders
+from planner.search.comparison import orders
 from planner.search.problem import Problem
 from planner.search.schedule import Schedule
 
@@ -15,13 +15,11 @@ from .display import note, section, show
 
 
 def show_orders(problem: Problem, schedule: Schedule | None) -> None:
-    listed = orders(problem)
-    show([scope(problem, listed)])
+    listed = orders(problem, schedule)
+    show([scope(problem, listed, schedule)])
     if not listed:
         return
-    if problem.request.workers > 1:
-        note("Orders are timed on one worker, so the recommended plan is not marked.")
-    path = [step.component for step in schedule.steps] if schedule and schedule.workers == 1 else []
+    path = schedule.starting_order if schedule else []
     section("The orders as trees", order_charts.trees(problem, listed, path))
 
     section("Compare orders")
@@ -35,5 +33,5 @@ def show_orders(problem: Problem, schedule: Schedule | None) -> None:
     if chosen:
         section("Score over time", order_charts.score_over_time(problem, chosen))
         for order in chosen:
-            show([Heading(order_title(problem, order)), *step_blocks(problem, order.steps, wide=True)])
-        note(caveats(problem))
+            show([Heading(order_title(problem.study, order)), *step_blocks(problem.question, order.steps, wide=True)])
+        note(caveats(problem.question))

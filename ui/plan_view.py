@@ -8,16 +8,17 @@ from functools import partial
 import streamlit as st
 
 from planner.errors import NothingFits
+from planner.output.assumptions import caveats
 from planner.output.charts import plan_charts
-from planner.output.command import plan_command
 from planner.output.document import Facts, Table
 from planner.output.exports import SCRIPT_FORMATS, SUFFIXES, export
 from planner.output.plan_report import step_blocks
-from planner.output.sentences import caveats, facts, mix_text, score_title, what_to_train
+from planner.output.sentences import facts, mix_text, what_to_train
 from planner.search.planning import frontier
 from planner.search.problem import Problem
+from planner.search.question import Question
 from planner.search.schedule import Schedule
-from planner.study.folder import files_with_costs
+from planner.study.copies import files_with_costs
 
 from .display import note, section, show
 
@@ -35,13 +36,13 @@ def show_plan(problem: Problem, schedule: Schedule | None) -> None:
         _pin(schedule, pinned)
     if schedule and schedule.steps:
         section("Steps")
-        show(step_blocks(problem, schedule.steps, wide=True))
-        note(caveats(problem))
+        show(step_blocks(problem.question, schedule.steps, wide=True))
+        note(caveats(problem.question))
         section("Timeline", plan_charts.timeline(schedule))
     if schedule:
         section("The mix to deploy", plan_charts.mix_bar(schedule))
     try:
-        comparable = pinned if pinned and score_title(pinned.problem) == score_title(problem) else None
+        comparable = pinned if pinned and pinned.held.basis == problem.question.basis else None
         section(
             "What each budget buys", plan_charts.score_against_budget(problem, frontier(problem), schedule, comparable)
         )
@@ -65,19 +66,19 @@ def _pin(schedule: Schedule, pinned: Schedule | None) -> None:
 
 def _summary(schedule: Schedule) -> dict[str, str]:
     return {
-        "Options": plan_command(schedule.problem, with_study=False).removeprefix("planner plan").strip(),
+        "Options": schedule.question.command().removeprefix("planner plan").strip(),
         "Train": what_to_train(schedule) or "nothing",
         "Time": f"{schedule.total_seconds:.2f} s",
-        "Score": f"{schedule.score:.2f}% ({schedule.objective}; {schedule.against})",
-        "Deploy": mix_text(schedule.problem.study, schedule.mix),
-        "Retries": "unknown" if schedule.retries is None else f"{schedule.retries:.2f}%",
+        "Score": f"{schedule.score:.2f}% {schedule.held.basis.phrase}",
+        "Deploy": mix_text(schedule.question.study, schedule.mix),
+        "Retries": "unknown" if schedule.exposure.retries is None else f"{schedule.exposure.retries:.2f}%",
         "Clean accuracy": f"{schedule.clean:.2f}%",
     }
 
 
 def _downloads(schedule: Schedule) -> None:
     section("Take it with you")
-    can_run = schedule.problem.study.recipe is not None and bool(schedule.steps)
+    can_run = schedule.question.study.recipe is not None and bool(schedule.steps)
     with st.container(horizontal=True):
         for file_format, suffix in SUFFIXES.items():
             st.download_button(
@@ -88,15 +89,15 @@ def _downloads(schedule: Schedule) -> None:
                 disabled=file_format in SCRIPT_FORMATS and not can_run,
             )
         st.download_button(
-            "Study, with your costs", partial(zipped_study, schedule.problem), "study.zip", on_click="ignore"
+            "Study, with your costs", partial(zipped_study, schedule.question), "study.zip", on_click="ignore"
         )
     if not can_run:
         note("Scripts need a plan with steps, from a study that says how its components are trained.")
     note("The same plan from the command line. This page's address holds the what-if too.")
-    st.code(plan_command(schedule.problem), language=None, wrap_lines=True)
+    st.code(schedule.question.command(), language=None, wrap_lines=True)
 
 
-def zipped_study(problem: Problem) -> bytes:
+def zipped_study(problem: Question) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in files_with_costs(problem.study, problem.request.costs).items():

@@ -1,8 +1,9 @@
 """Starting the app, for this machine only."""
 
 import os
-import sys
 from pathlib import Path
+
+from streamlit.web.cli import main as streamlit_command
 
 from planner.study.folder import load_study
 
@@ -26,7 +27,7 @@ _HOSTS = ("localhost", "127.0.0.1")
 
 
 def serve(study: str | None, port: int | None, *, open_browser: bool) -> None:
-    """Become the Streamlit server."""
+    """Run Streamlit in this process, until it is stopped."""
     if study is not None:
         opened = load_study(study)
         os.environ[STUDY_VARIABLE] = opened.bundled_as or os.path.abspath(opened.folder or study)
@@ -37,4 +38,4 @@ def serve(study: str | None, port: int | None, *, open_browser: bool) -> None:
         *(f"--server.allowedHosts={h}" for h in _HOSTS),
     ]
     script = Path(__file__).with_name("streamlit_app.py")
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", str(script), *options])
+    streamlit_command.main(["run", str(script), *options], prog_name="planner ui")

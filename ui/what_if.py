@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from planner.errors import InputError
+from planner.search.question import ask
 from planner.search.request import Request
 from planner.study.model import Study
 
@@ -23,16 +24,17 @@ def restore(choice: str, study: Study) -> list[str]:
     for key in [key for key in state if key not in _KEPT]:
         del state[key]
     state.opened, state.edition = study, edition
-    request, problems = Request(_DEFAULT_BUDGET).resolved(study), []
+    request, problems = Request(_DEFAULT_BUDGET), []
     if is_first and st.query_params.get("study", choice) == choice:
         state.view = next((view for view in VIEWS if view.casefold() == st.query_params.get("view")), VIEWS[0])
         try:
-            request = _linked_request().resolved(study)
+            request = ask(study, _linked_request()).request
         except InputError as error:
             problems.append(str(error))
     fields = vars(request) | {"attacks": list(request.attacks), "have": list(request.have)}
     if len(request.attacks) == len(study.attacks):
         fields["attacks"] = []
+    fields["epsilon"] = ask(study, request).radius
     state.linked_costs = fields.pop("costs")
     state.update(fields)
     return problems
@@ -55,7 +57,7 @@ def _linked_request() -> Request:
         "workers": int(workers) if workers.isdecimal() and len(workers) < 9 else workers,
     }
     typed |= {name: link.get(name) for name in ("min_clean", "target", "epsilon", "time_limit")}
-    return Request(**typed)
+    return Request().with_typed(**typed)
 
 
 def write_to_url(choice: str, study: Study, request: Request, view: str) -> None:

@@ -1,6 +1,8 @@
 """Options that several commands share, and writing a command's result."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +10,10 @@ import click
 
 from ..errors import InputError
 from ..output.exports import SUFFIXES
+from ..search.request import OPTIONS, Request
 
 if TYPE_CHECKING:
-    from ..search.problem import Problem
+    from ..study.model import Study
 
 Decorator = Callable[[Any], Any]
 
@@ -27,58 +30,72 @@ def together(*decorators: Decorator) -> Decorator:
 study = click.option(
     "--study", default="paper-fashion-mnist", show_default=True, metavar="NAME|DIR", help="A bundled study or a folder."
 )
-attack = click.option("--attack", "attacks", multiple=True, metavar="NAME", help="Repeatable. Default: all attacks.")
-epsilon = click.option("--epsilon", metavar="RADIUS", help="L2 radius, for a study with per-image evidence.")
-budget = click.option("--budget", metavar="TIME", help="Training time: 400, 400s, 6m40s or 1.5h.")
-workers = click.option("--workers", default=1, metavar="N", help="Train on N workers; times are then wall-clock.")
-min_clean = click.option("--min-clean", metavar="PERCENT", help="Floor on the final mix's clean accuracy.")
-scoring = together(
-    click.option(
-        "--objective", default="worst-case", show_default=True, metavar="NAME", help="worst-case, average or retries."
-    ),
-    attack,
-    epsilon,
-    click.option("--have", multiple=True, metavar="COMPONENT", help="Already trained, so free. Repeatable."),
-    click.option("--cost", "costs", multiple=True, metavar="COMPONENT=TIME", help="Replace a cost. Repeatable."),
-    click.option("--time-limit", metavar="TIME", help="Stop searching then, with the best found and its bound."),
-)
+
+
+def request(*fields: str) -> Decorator:
+    """`--study`, and an option for each of these fields of a request."""
+
+    def declared(name: str) -> Decorator:
+        option, repeats = OPTIONS[name], OPTIONS[name].notation.repeats
+        text = f"{option.help} Repeatable." if repeats else option.help
+        return click.option(f"--{option.flag}", name, multiple=repeats, metavar=option.notation.metavar, help=text)
+
+    return together(study, *map(declared, fields))
+
+
+def study_and_request(study: str, **typed: Any) -> tuple["Study", Request]:
+    from ..study.folder import load_study
+
+    asked = Request().with_typed(**typed)
+    return load_study(study), asked
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a command's result goes, and in which format. Without a file, it is printed."""
+
+    format: str
+    file: Path | None
+    force: bool
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent if self.file else Path()
+
+    def write(self, content: str) -> None:
+        if self.file is None:
+            click.echo(content, nl=False)
+            return
+        from ..files import write_new
+
+        write_new(self.file, content, force=self.force)
+        click.echo(f"Wrote {self.file}", err=True)
 
 
 def output(formats: Sequence[str]) -> Decorator:
+    """`--format`, `--output` and `--force`, which reach the command as its `destination`."""
+
+    def with_destination(command: Any) -> Any:
+        @wraps(command)
+        def run(file_format: str | None, output: Path | None, force: bool, **others: Any) -> None:
+            command(Destination(file_format or _format_of(output, formats), output, force), **others)
+
+        return run
+
     return together(
         click.option(
             "--format", "file_format", type=click.Choice(formats, case_sensitive=False), help="Default: text."
         ),
         click.option("--output", type=Path, metavar="FILE", help="Write here; the suffix chooses the format."),
         click.option("--force", is_flag=True, help="Replace the output file if it exists."),
+        with_destination,
     )
 
 
-def problem_of(study: str, costs: Sequence[str], **options: Any) -> "Problem":
-    from ..search.problem import Problem
-    from ..search.request import Request
-    from ..study.folder import load_study
-
-    if malformed := [entry for entry in costs if "=" not in entry]:
-        raise InputError(f"--cost {malformed[0]}: write it as COMPONENT=TIME, such as dae=120s")
-    typed: Any = dict(entry.rsplit("=", 1) for entry in costs)
-    return Problem(load_study(study), Request(costs=typed, **options))
-
-
-def chosen_format(file_format: str | None, output: Path | None, formats: Sequence[str]) -> str:
-    if file_format or output is None:
-        return file_format or "text"
+def _format_of(output: Path | None, formats: Sequence[str]) -> str:
+    if output is None:
+        return "text"
     for name in formats:
         if output.suffix.casefold() in (SUFFIXES[name], f".{name}"):
             return name
     raise InputError(f"--output {output}: end it in {', '.join(SUFFIXES[name] for name in formats)}, or pass --format")
-
-
-def deliver(content: str, output: Path | None, force: bool) -> None:
-    if output is None:
-        click.echo(content, nl=False)
-        return
-    from ..files import write_new
-
-    write_new(output, content, force=force)
-    click.echo(f"Wrote {output}", err=True)

@@ -1,13 +1,14 @@
 """The commands that read a study: plan, orders, frontier and robustness."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..errors import NothingFits
 from ..output.exports import SUFFIXES, as_json, export
+from ..search.request import OPTIONS
 from . import options
 
 if TYPE_CHECKING:
@@ -18,93 +19,95 @@ _REPORT_FORMATS = ("text", "json", "markdown")
 
 
 @click.command()
-@options.budget
-@options.study
-@click.option("--target", metavar="PERCENT", help="Find the cheapest plan that reaches this score.")
-@options.min_clean
-@options.workers
-@options.scoring
+@options.request(*OPTIONS)
 @options.output(list(SUFFIXES))
-def plan(file_format: str | None, output: Path | None, force: bool, **request: Any) -> None:
+def plan(destination: options.Destination, **typed: Any) -> None:
     """Recommend what to train within a budget."""
     from ..search.planning import solve
 
-    file_format = options.chosen_format(file_format, output, list(SUFFIXES))
-    options.deliver(export(solve(options.problem_of(**request)), file_format), output, force)
+    destination.write(export(solve(_problem(typed)), destination.format, destination.folder))
 
 
 @click.command()
-@options.study
-@options.budget
-@options.scoring
+@options.request(*OPTIONS)
 @options.output(_REPORT_FORMATS)
-def orders(file_format: str | None, output: Path | None, force: bool, **request: Any) -> None:
+def orders(destination: options.Destination, **typed: Any) -> None:
     """Compare the orders in which components can be trained."""
+    from ..output.assumptions import small_print
     from ..output.orders_report import orders_blocks
-    from ..search.orders import orders as list_orders
+    from ..search.comparison import orders as list_orders
+    from ..search.planning import solve
 
-    problem = options.problem_of(**request)
-    listed = list_orders(problem)
-    record = {"orders": [asdict(order) for order in listed], **_context(problem)}
-    _report(orders_blocks(problem, listed), record, file_format, output, force)
+    problem = _problem(typed)
+    try:
+        schedule = solve(problem)
+    except NothingFits:
+        schedule = None
+    listed = list_orders(problem, schedule)
+    records = [vars(order) | {"steps": [step.model_dump() for step in order.steps]} for order in listed]
+    blocks = [*orders_blocks(problem, listed, schedule), *small_print(problem.question, "orders", destination.folder)]
+    _report(destination, blocks, {"orders": records, **_context(problem, "orders", destination.folder)})
 
 
 @click.command()
-@options.study
-@options.min_clean
-@options.workers
-@options.scoring
+@options.request(*(name for name in OPTIONS if name not in ("budget", "target")))
 @options.output(_REPORT_FORMATS)
-def frontier(file_format: str | None, output: Path | None, force: bool, **request: Any) -> None:
+def frontier(destination: options.Destination, **typed: Any) -> None:
     """Show the best score at every budget."""
+    from ..output.assumptions import small_print
     from ..output.study_reports import frontier_blocks
     from ..search.planning import frontier as trace_frontier
 
-    problem = options.problem_of(**request)
+    problem = _problem(typed)
     points = trace_frontier(problem)
-    record = {"frontier": [asdict(point) for point in points], **_context(problem)}
-    _report(frontier_blocks(problem, points), record, file_format, output, force)
+    ending = small_print(
+        problem.question, "frontier", destination.folder, averages=problem.request.objective == "average"
+    )
+    record = {"frontier": [point.model_dump() for point in points], **_context(problem, "frontier", destination.folder)}
+    _report(destination, [*frontier_blocks(problem, points), *ending], record)
 
 
 @click.command()
-@options.study
-@options.attack
-@options.epsilon
+@options.request("attacks", "epsilon")
 @options.output(_REPORT_FORMATS)
-def robustness(study: str, file_format: str | None, output: Path | None, force: bool, **request: Any) -> None:
+def robustness(destination: options.Destination, **typed: Any) -> None:
     """Show how much of each attack is lost on other defenses."""
+    from ..output.assumptions import small_print
     from ..output.study_reports import robustness_blocks
     from ..scoring.robustness import robustness as robustness_rows
-    from ..search.request import Request
-    from ..study.folder import load_study
+    from ..search.question import ask
 
-    opened = load_study(study)
-    resolved = Request(**request).resolved(opened)
-    rows = robustness_rows(opened, resolved.attacks, resolved.epsilon)
-    record = {"rows": [vars(row) for row in rows], "epsilon": resolved.epsilon}
-    _report(robustness_blocks(opened, rows, resolved.epsilon), record, file_format, output, force)
+    question = ask(*options.study_and_request(**typed))
+    rows = robustness_rows(question.study, question.attacks, question.radius)
+    command = question.command("robustness", destination.folder)
+    record = {"rows": [vars(row) for row in rows], "epsilon": question.radius, "command": command}
+    ending = small_print(question, "robustness", destination.folder, averages=False)
+    _report(destination, [*robustness_blocks(question, rows), *ending], record)
 
 
-def _context(problem: "Problem") -> dict[str, Any]:
-    from ..search.planning import against
+def _problem(typed: dict[str, Any]) -> "Problem":
+    from ..search.problem import Problem
 
-    status = "feasible" if problem.was_cut_short else "optimal"
+    return Problem(*options.study_and_request(**typed))
+
+
+def _context(problem: "Problem", verb: str, start: Path) -> dict[str, Any]:
+    question = problem.question
     return {
-        "status": status,
-        "objective": problem.request.objective,
-        "against": against(problem),
-        "epsilon": problem.request.epsilon,
+        "status": "feasible" if problem.was_cut_short else "optimal",
+        "objective": question.request.objective,
+        "against": question.basis.against,
+        "worst_case_against": question.worst_case_basis.against,
+        "epsilon": question.radius,
+        "command": question.command(verb, start),
     }
 
 
-def _report(
-    blocks: Sequence["Block"], record: dict[str, Any], file_format: str | None, output: Path | None, force: bool
-) -> None:
+def _report(destination: options.Destination, blocks: Sequence["Block"], record: dict[str, Any]) -> None:
     from ..output.document import as_markdown, as_text
 
-    file_format = options.chosen_format(file_format, output, _REPORT_FORMATS)
-    render = as_markdown if file_format == "markdown" else as_text
-    options.deliver(as_json(record) if file_format == "json" else render(blocks), output, force)
+    render = as_markdown if destination.format == "markdown" else as_text
+    destination.write(as_json(record) if destination.format == "json" else render(blocks))
 
 
 COMMANDS = [plan, orders, frontier, robustness]

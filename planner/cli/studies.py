@@ -22,7 +22,8 @@ def studies() -> None:
 @options.study
 def init(folder: Path, study: str) -> None:
     """Copy a study into DIR, for editing."""
-    from ..study.folder import copy_study, load_study
+    from ..study.copies import copy_study
+    from ..study.folder import load_study
 
     written = copy_study(load_study(study), folder)
     click.echo(f"Wrote {', '.join(written)} to {folder}.")

@@ -16,6 +16,10 @@ WIDTH = 80
 Cell = str | float | None
 
 
+class Digits(str):
+    """A number that is already spelt out. It is aligned as numbers are."""
+
+
 @dataclass(frozen=True)
 class Table:
     headers: Sequence[str]
@@ -26,7 +30,7 @@ class Table:
         return [[_shown(cell) for cell in row] for row in self.rows]
 
     def is_numeric(self, column: int) -> bool:
-        return not any(isinstance(row[column], str) for row in self.rows)
+        return not any(type(row[column]) is str for row in self.rows)
 
 
 @dataclass(frozen=True)
@@ -160,8 +164,10 @@ STYLE = """
 .sheet table { border-collapse: collapse; width: 100%; font-size: .9rem; font-variant-numeric: tabular-nums }
 .sheet th, .sheet td { padding: .35rem .5rem; border-bottom: 1px solid #8884; text-align: left; vertical-align: top }
 .sheet .number { text-align: right }
+pre { white-space: pre-wrap; overflow-wrap: anywhere }
 .facts { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: .3rem 1rem }
-dl.facts { margin: 0; padding: 0 }
+dlpre { white-space: pre-wrap; overflow-wrap: anywhere }
+.facts { margin: 0; padding: 0 }
 .facts dt { font-weight: 600 }
 .facts dd { margin: 0; overflow-wrap: anywhere }
 @media (max-width: 1000px) { .sheet table { font-size: .75rem } .sheet th, .sheet td { padding: .3rem .2rem } }

@@ -1,6 +1,7 @@
 """A schedule in each of its file formats."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -22,25 +23,25 @@ def as_json(record: dict[str, Any]) -> str:
     return json.dumps(record, indent=2, allow_nan=False, default=str) + "\n"
 
 
-def export(schedule: "Schedule", file_format: str) -> str:
+def export(schedule: "Schedule", file_format: str, start: Path = Path()) -> str:
+    """Paths in it are as seen from `start`, the folder that the file is for."""
     # Imported late: `--help` reads the list of formats, and only HTML needs Plotly.
     from . import document, plan_report, scripts
 
     match file_format:
         case "json":
-            return as_json(schedule.to_dict())
+            return as_json(schedule.to_dict(start))
         case "csv":
-            return document.as_csv(plan_report.steps_sheet(schedule))
+            return document.as_csv(plan_report.steps_sheet(schedule, start))
         case "markdown":
-            return document.as_markdown(
-                [document.Heading(schedule.study), *plan_report.plan_blocks(schedule, wide=True)]
-            )
+            title = document.Heading(schedule.question.study.name)
+            return document.as_markdown([title, *plan_report.plan_blocks(schedule, start, wide=True)])
         case "html":
             from .html_report import html_report
 
-            return html_report(schedule)
+            return html_report(schedule, start)
         case "shell":
-            return scripts.shell_script(schedule)
+            return scripts.shell_script(schedule, start)
         case "slurm":
-            return scripts.slurm_script(schedule)
-    return document.as_text(plan_report.plan_blocks(schedule))
+            return scripts.slurm_script(schedule, start)
+    return document.as_text(plan_report.plan_blocks(schedule, start))

@@ -1,16 +1,19 @@
 """A schedule as one HTML file that opens offline."""
 
 import html
+from pathlib import Path
 
 from plotly.graph_objects import Figure
 
 from ..search.planning import frontier
+from ..search.problem import Problem
 from ..search.schedule import Schedule
 from ..study.gallery import load_gallery
+from .assumptions import small_print
 from .charts import evidence_charts, plan_charts
 from .document import STYLE, Facts, Heading, as_html
 from .plan_report import step_blocks
-from .sentences import caveats, facts, glossary, recommendation
+from .sentences import facts, glossary, recommendation
 from .study_reports import provenance
 
 _PAGE = """<!doctype html>
@@ -37,20 +40,21 @@ h1 {{ font-size: 1.5rem; line-height: 1.3 }}
 """
 
 
-def html_report(schedule: Schedule) -> str:
-    problem, study = schedule.problem.afresh(), schedule.problem.study
+def html_report(schedule: Schedule, start: Path) -> str:
+    question, study = schedule.question, schedule.question.study
+    problem = Problem(study, question.request)
     charts: dict[str, Figure] = {"Timeline": plan_charts.timeline(schedule)} if schedule.steps else {}
     charts["The mix to deploy"] = plan_charts.mix_bar(schedule)
     charts["What each budget buys"] = plan_charts.score_against_budget(problem, frontier(problem), schedule)
     if study.evidence:
         charts["Accuracy against radius"] = evidence_charts.accuracy_against_radius(problem, schedule.mix)
     if study.matrix.rows:
-        charts["The accuracy matrix"] = evidence_charts.heat_map(study, schedule.attacks)
+        charts["The accuracy matrix"] = evidence_charts.heat_map(study, question.attacks)
     # A report gets passed around, so only a bundled study's public images go into it.
     if study.bundled_as and (gallery := load_gallery(study.folder)):
         charts["What a radius looks like"] = evidence_charts.gallery_chart(study, gallery, list(schedule.mix))
-    parts = [as_html([Facts(facts(schedule)), Heading("Steps"), *step_blocks(problem, schedule.steps, wide=True)])]
-    parts = [as_html([glossary(schedule)]), *parts, as_html([caveats(problem)])]
+    parts = [as_html([Facts(facts(schedule)), Heading("Steps"), *step_blocks(question, schedule.steps, wide=True)])]
+    parts = [as_html([glossary(schedule)]), *parts, as_html(small_print(question, "plan", start))]
     for number, (title, chart) in enumerate(charts.items()):
         chart.update_layout(template="plotly_white")
         options = {"displayModeBar": False, "responsive": True}

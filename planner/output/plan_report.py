@@ -1,84 +1,110 @@
 """A schedule as a report: the answer first, then the steps as in Table IX."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from ..search.problem import Problem
-from ..search.schedule import Schedule, Step
-from .document import Block, Cell, Facts, Table
-from .sentences import caveats, facts, recommendation
+from ..durations import exact_seconds
+from ..schedule_file import Step
+from ..search.question import Question
+from ..search.schedule import Schedule
+from .assumptions import assumptions, small_print
+from .document import Block, Cell, Digits, Facts, Table
+from .sentences import defenses_text, facts, recommendation
 
 _MOST_AVERAGES_IN_TEXT = 4
 
 
-def plan_blocks(schedule: Schedule, *, wide: bool = False) -> list[Block]:
-    steps = step_blocks(schedule.problem, schedule.steps, wide=wide)
-    return [recommendation(schedule), *steps, Facts(facts(schedule)), caveats(schedule.problem)]
+def plan_blocks(schedule: Schedule, start: Path, *, wide: bool = False) -> list[Block]:
+    steps = step_blocks(schedule.question, schedule.steps, wide=wide)
+    return [recommendation(schedule), *steps, Facts(facts(schedule)), *small_print(schedule.question, "plan", start)]
 
 
-def step_blocks(problem: Problem, steps: Sequence[Step], *, wide: bool = False) -> list[Block]:
+def step_blocks(question: Question, steps: Sequence[Step], *, wide: bool = False) -> list[Block]:
     """The table of steps, and a note on whatever in it needs one."""
     if not steps:
         return []
-    study = problem.study
-    notes, attacks = [], _attacks_with_averages(problem, steps)
+    notes, attacks = [], _attacks_with_averages(question, steps)
     if noisy := [step.component for step in steps if step.gain_within_noise]:
-        notes.append(f"The gain from {study.components.join(noisy)} is within noise.")
+        notes.append(f"The gain from {question.study.components.join(noisy)} is within noise.")
     if any(step.repertoire and step.average[attack] is None for step in steps for attack in attacks):
         notes.append("An empty average is unknown: no attack aimed at exactly that repertoire.")
+    if question.request.min_clean and len(steps) > 1:
+        notes.append("Only the plan's last step is held to the floor on clean accuracy.")
     if not wide and len(attacks) > _MOST_AVERAGES_IN_TEXT:
         notes.append("--format csv has the averages of the other attacks.")
-    return [steps_table(problem, steps, wide=wide), *filter(None, [" ".join(notes)])]
+    return [steps_table(question, steps, wide=wide), *filter(None, [" ".join(notes)])]
 
 
-def _attacks_with_averages(problem: Problem, steps: Sequence[Step]) -> Sequence[str]:
+def _attacks_with_averages(question: Question, steps: Sequence[Step]) -> Sequence[str]:
     """An attack that never aimed at these steps' repertoires would only add an empty column."""
-    attacks = problem.request.attacks
+    attacks = question.attacks
     return [attack for attack in attacks if any(step.average[attack] is not None for step in steps)] or attacks
 
 
-def steps_table(problem: Problem, steps: Sequence[Step], *, wide: bool = False) -> Table:
-    study, request, attacks = problem.study, problem.request, _attacks_with_averages(problem, steps)
+def seconds_cell(seconds: float) -> Digits:
+    whole, _, decimals = exact_seconds(seconds).partition(".")
+    return Digits(f"{whole}.{decimals:0<2}")
+
+
+def interval_cell(interval: tuple[float, float] | None) -> str:
+    return "{:.1f}-{:.1f}".format(*interval) if interval else ""
+
+
+def steps_table(question: Question, steps: Sequence[Step], *, wide: bool = False) -> Table:
+    study, attacks = question.study, _attacks_with_averages(question, steps)
     columns: dict[str, Sequence[Cell]] = {"Train": [study.components.label(step.component) for step in steps]}
     if any(step.worker for step in steps):
         columns["Worker"] = [step.worker for step in steps]
-        columns["Start (s)"] = [step.start_seconds for step in steps]
-    columns["Done (s)"] = [step.end_seconds for step in steps]
-    columns["Adds"] = [study.defenses.join(step.added) for step in steps]
+        columns["Start (s)"] = [seconds_cell(step.start_seconds) for step in steps]
+    columns["Done (s)"] = [seconds_cell(step.end_seconds) for step in steps]
+    columns["Adds"] = [defenses_text(study, step.added) or "-" for step in steps]
     if wide:
-        columns["Repertoire"] = [study.defenses.join(step.repertoire) for step in steps]
+        columns["Repertoire"] = [defenses_text(study, step.repertoire) or "-" for step in steps]
     for attack in attacks if wide else attacks[:_MOST_AVERAGES_IN_TEXT]:
         columns[f"{study.attacks.label(attack)} avg (%)"] = [step.average[attack] for step in steps]
-    radius = f" at L2 {request.epsilon}" if study.evidence else ""
-    columns[f"Worst case{radius} (%)"] = [step.worst_case for step in steps]
+    columns[question.worst_case_basis.title] = [step.worst_case for step in steps]
     if study.evidence:
-        columns["95% interval"] = ["{:.1f}-{:.1f}".format(*step.interval) if step.interval else "" for step in steps]
-    if request.objective == "retries":
+        columns["95% interval"] = [interval_cell(step.interval) for step in steps]
+    if question.request.objective == "retries":
         columns["Retries (%)"] = [step.score for step in steps]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def steps_sheet(schedule: Schedule) -> Table:
+def steps_sheet(schedule: Schedule, start: Path) -> Table:
     """For spreadsheets: ids, and full precision."""
-    times = ["component", "worker", "start_seconds", "end_seconds", "added", "repertoire"]
-    scores = ["worst_case", "mix", "score", "interval_low", "interval_high", "epsilon", "against"]
+    question, worst = schedule.question, schedule.exposure.worst_case
+    shared: dict[str, Cell] = {
+        "epsilon": question.radius,
+        "against": question.basis.against,
+        "worst_case_against": question.worst_case_basis.against,
+        "assumptions": assumptions(question),
+        "command": question.command("plan", start),
+    }
+    at_hand = Step(
+        component="",
+        start_seconds=0,
+        end_seconds=0,
+        repertoire=schedule.repertoire,
+        worst_case=schedule.worst_case,
+        mix=schedule.mix,
+        score=schedule.score,
+        interval=worst.interval if worst else None,
+    )
 
-    def held(state: Step | Schedule) -> list[Cell]:
-        mix = " ".join(f"{name}={share:.6g}" for name, share in state.mix.items())
-        return [
-            state.worst_case,
-            mix,
-            state.score,
-            *(state.interval or (None, None)),
-            schedule.epsilon,
-            schedule.against,
-        ]
+    def row(step: Step) -> dict[str, Cell]:
+        low, high = step.interval or (None, None)
+        return {
+            **step.model_dump(include={"component", "worker", "start_seconds", "end_seconds"}),
+            "added": "+".join(step.added),
+            "repertoire": "+".join(step.repertoire),
+            **{f"average_{attack}": step.average.get(attack) for attack in question.attacks},
+            "worst_case": step.worst_case,
+            "mix": " ".join(f"{name}={share:.6g}" for name, share in step.mix.items()),
+            "score": step.score,
+            "interval_low": low,
+            "interval_high": high,
+            **shared,
+        }
 
-    rows: list[list[Cell]] = []
-    for step in schedule.steps:
-        place: list[Cell] = [step.component, step.worker, step.start_seconds, step.end_seconds]
-        rows.append([*place, "+".join(step.added), "+".join(step.repertoire), *step.average.values(), *held(step)])
-    if not rows:
-        rows.append(
-            [None, None, 0, 0, None, "+".join(schedule.repertoire), *[None] * len(schedule.attacks), *held(schedule)]
-        )
-    return Table([*times, *(f"average_{attack}" for attack in schedule.attacks), *scores], rows)
+    rows = [row(step) for step in schedule.steps or [at_hand]]
+    return Table(list(rows[0]), [list(cells.values()) for cells in rows])

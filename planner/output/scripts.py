@@ -4,77 +4,93 @@ import json
 import math
 import re
 import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
-from ..search.handover import NO_RECIPE
-from ..search.schedule import Schedule, Step
-from ..sets import members
+from ..schedule_file import NO_RECIPE, Step
+from ..search.schedule import Schedule
+from .assumptions import assumptions
+from .sentences import recommendation
 
 # A node may be slower than the study's machine, and a job that is cut off cancels those that wait for it.
 _TIME_FACTOR, _START_UP_MINUTES = 3, 10
+_USUAL_RESOURCES = {"cores": 2, "gpus": 0, "memory_gb": 8}
+_ARGUMENTS = ['here=$(CDPATH= cd -- "$(dirname -- "$0")" && pwd -P)', 'output="${1:-run}"', '[ "$#" -eq 0 ] || shift']
 
 
-def shell_script(schedule: Schedule) -> str:
+def shell_script(schedule: Schedule, start: Path) -> str:
     """A background job per worker. A step whose prerequisite is on another worker waits for it in `run`."""
-    lines = [*_preamble(schedule, "Trains the schedule on this machine"), *_OUTPUT_ARGUMENT, "", 'workers=""']
-    for steps in _by_worker(schedule):
-        calls = [f'  step {_step_option(step)} --output "$output" "$@"' for step in steps]
+    lines = [*_preamble(schedule, start, "Trains the schedule on this machine"), *_ARGUMENTS, "", 'workers=""']
+    for worker in sorted({step.worker for step in schedule.steps}):
+        calls = [f"  step {_run_options(step)}" for step in schedule.steps if step.worker == worker]
         lines += ["(", *calls, ") &", 'workers="$workers $!"']
     lines += ["", "status=0", 'for worker in $workers; do wait "$worker" || status=$?; done', 'exit "$status"']
     return "\n".join(lines) + "\n"
 
 
-def slurm_script(schedule: Schedule) -> str:
-    """The script submits itself once per step, so that the schedule travels with each job."""
-    lines = _preamble(schedule, "Submits one Slurm job per step; run it with sh, not with sbatch")
-    lines += ['if [ "${1-}" = --as-job ]; then', "  shift", '  step "$@"', "  exit", "fi", *_OUTPUT_ARGUMENT]
-    study, jobs = (schedule.problem.study, {step.component: f"job{n}" for n, step in enumerate(schedule.steps, 1)})
+def slurm_script(schedule: Schedule, start: Path) -> str:
+    """The script submits itself once per step. Slurm runs a copy from elsewhere, so each job is told the folder."""
+    study = schedule.question.study
+    lines = _preamble(schedule, start, "Submits one Slurm job per step; run it with sh, not with sbatch")
+    lines += ['if [ "${1-}" = --as-job ]; then', "  shift", '  step "$@"', "  exit", "fi", *_ARGUMENTS, ""]
+    lines += ["# What the study's costs were timed on.", f'resources="{_resources(study.manifest.provenance)}"']
+    jobs = {step.component: f"job{number}" for number, step in enumerate(schedule.steps, 1)}
     last_on_worker: dict[int, str] = {}
     for step in schedule.steps:
-        required = schedule.problem.workload.requires[study.components.index(step.component)]
-        earlier = [*(study.components.ids[index] for index in members(required)), last_on_worker.get(step.worker)]
-        waits_for = "".join(f":${jobs[name]}" for name in dict.fromkeys(earlier) if name)
+        required = map(study.components.id, study.manifest.components[step.component].requires)
+        earlier = dict.fromkeys([*required, last_on_worker.get(step.worker, "")])
         minutes = math.ceil(_TIME_FACTOR * (step.end_seconds - step.start_seconds) / 60) + _START_UP_MINUTES
-        options = [
-            "--parsable",
-            "--job-name=planner-" + re.sub(r"[^A-Za-z0-9-]", "_", step.component),
-            f"--time={minutes}",
-        ]
-        options += [f'--dependency="afterok{waits_for}" --kill-on-invalid-dep=yes'] * bool(waits_for)
-        job = jobs[step.component]
-        lines += ["", f"{job}=$(sbatch {' '.join(options)} \\"]
-        lines += [f'  "$0" --as-job {_step_option(step)} --output "$output" "$@")']
+        job, title = jobs[step.component], re.sub(r"[^A-Za-z0-9-]", "_", step.component)
+        options = f"--parsable --job-name=planner-{title} --time={minutes} $resources"
+        if waits_for := "".join(f":${jobs[name]}" for name in earlier if name in jobs):
+            options += f' --dependency="afterok{waits_for}" --kill-on-invalid-dep=yes'
+        lines += ["", f"{job}=$(sbatch {options} \\", f'  "$0" --as-job {_run_options(step)})']
         # With several clusters, sbatch answers "number;cluster".
         lines += [f"{job}=${{{job}%%;*}}", f"printf 'job %s: %s\\n' \"${job}\" {shlex.quote(step.component)}"]
         last_on_worker[step.worker] = step.component
     return "\n".join(lines) + "\n"
 
 
-_OUTPUT_ARGUMENT = ['output="${1:-run}"', '[ "$#" -eq 0 ] || shift']
+def _resources(provenance: Mapping[str, Any]) -> str:
+    """Without a table of resources, they are read from a line such as "Tesla T4; AMD EPYC, 2 cores"."""
+    needs = dict(_USUAL_RESOURCES)
+    if hardware := re.fullmatch(r"(.*; )?.*, ([1-9]\d{0,4}) cores?", str(provenance.get("hardware"))):
+        needs |= {"cores": int(hardware[2]), "gpus": 1 if hardware[1] else 0}
+    stated = provenance.get("resources", {})
+    for name in needs:
+        amount, least = stated.get(name, needs[name]) if isinstance(stated, dict) else None, 0 if name == "gpus" else 1
+        if type(amount) is not int or amount < least:
+            raise InputError(f"study.toml: provenance.resources.{name}: give a whole number of {least} or more")
+        needs[name] = amount
+    gpus = f" --gres=gpu:{needs['gpus']}" if needs["gpus"] else ""
+    return f"--cpus-per-task={needs['cores']} --mem={needs['memory_gb']}G{gpus}"
 
 
-def _preamble(schedule: Schedule, purpose: str) -> list[str]:
-    record = schedule.to_dict()
+def _preamble(schedule: Schedule, start: Path, purpose: str) -> list[str]:
+    record = schedule.to_dict(start)
     if record["run"] is None:
         raise InputError(NO_RECIPE)
     if not schedule.steps:
         raise InputError("this plan trains nothing, so it needs no script; export it as JSON for `planner run`")
+    remarks = [
+        f"{purpose}.",
+        "Usage: sh SCRIPT [FOLDER [options of `planner run`]]. Running it again resumes.",
+        recommendation(schedule),
+        assumptions(schedule.question),
+        f"Planned with: {record['command']}",
+    ]
     return [
         "#!/bin/sh",
-        f"# {purpose}.",
-        "# Usage: sh SCRIPT [FOLDER [options of `planner run`]]. Running it again resumes.",
+        *(f"# {line}" for remark in remarks for line in remark.splitlines()),
         "set -eu",
         "",
-        f"schedule={shlex.quote(json.dumps(record, default=str))}",
+        f"schedule={shlex.quote(json.dumps(record))}",
         """step() { printf '%s\\n' "$schedule" | planner run - "$@"; }""",
         "",
     ]
 
 
-def _step_option(step: Step) -> str:
-    return shlex.quote(f"--step={step.component}")
-
-
-def _by_worker(schedule: Schedule) -> list[list[Step]]:
-    workers = sorted({step.worker for step in schedule.steps})
-    return [[step for step in schedule.steps if step.worker == worker] for worker in workers]
+def _run_options(step: Step) -> str:
+    return f'{shlex.quote(f"--step={step.component}")} --relative-to "$here" --output "$output" "$@"'

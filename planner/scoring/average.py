@@ -29,3 +29,11 @@ class AverageGame:
         clean = float(self.matrix.clean[inside].mean())
         uniform = dict.fromkeys(inside, 1 / len(inside))
         return Outcome(self.bound(defenses), uniform, clean) if meets(clean, min_clean) else None
+
+
+def widest_attacks(matrix: Matrix) -> tuple[str, ...]:
+    """All but those that aimed at only some of another's target sets, and would leave the rest without an average."""
+    aimed: dict[str, set[int]] = {attack: set() for attack in matrix.attacks}
+    for attack, targets in matrix.rows:
+        aimed[attack].add(targets)
+    return tuple(attack for attack, own in aimed.items() if not any(own < other for other in aimed.values()))

@@ -9,7 +9,7 @@ from ..sets import members
 from ..study.evidence import Evidence
 from .coverage import covered_sets
 from .game import TIE, Mix, Outcome, meets, unpack
-from .program import best_mix
+from .linear_program import best_mix
 
 _Z_95 = 1.959964
 

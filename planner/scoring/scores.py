@@ -13,6 +13,8 @@ from .rows import RowGame
 
 
 class Scores:
+    """A game's sets, each with its bound, and the outcomes solved so far."""
+
     def __init__(self, game: Game, sets: Sequence[int] | None = None) -> None:
         self.game = game
         self.bounds = {mask: game.bound(mask) for mask in (game.sets if sets is None else sets)}

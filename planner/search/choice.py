@@ -11,13 +11,16 @@ from ..clock import Clock
 from ..scoring.game import TIE, Outcome
 from ..scoring.scores import Scores
 from ..sets import as_table
-from .order import best_order, is_larger
-from .timetable import Slot, Timetable, Timetabler, in_order
+from .best_order import best_order, is_larger
+from .timetable import Slot, Timetable, in_order
+from .timetabler import Timetabler
 from .workload import Workload
 
 
 @dataclass(frozen=True, slots=True)
-class Option:
+class Candidate:
+    """A scored set of defenses, and what it takes to train."""
+
     defenses: int
     components: int
     cost: int
@@ -28,6 +31,8 @@ class Option:
 
 @dataclass(frozen=True)
 class Choice:
+    """The mix to deploy and the timetable that trains it, by index."""
+
     outcome: Outcome
     slots: list[Slot]
     is_proved: bool
@@ -43,8 +48,13 @@ class Point:
     outcome: Outcome
     components: int
 
+    def beats(self, score: float) -> bool:
+        return self.outcome.score > score + TIE
+
 
 class Search:
+    """Branch and bound over the scored sets, most promising first, until the answer is proved or time is up."""
+
     def __init__(
         self, workload: Workload, scores: Scores, *, workers: int = 1, min_clean: float = 0, clock: Clock | None = None
     ) -> None:
@@ -58,25 +68,25 @@ class Search:
         table = as_table(list(closures.values()), len(workload.ticks))
         costs = table @ np.array(workload.ticks, np.int64)
         soonest = np.maximum(-(-costs // workers), (table * self.timetabler.earliest_end).max(1, initial=0))
-        self.options = [
-            Option(mask, needed, cost, time, scores.bounds[mask])
+        self.candidates = [
+            Candidate(mask, needed, cost, time, scores.bounds[mask])
             for (mask, needed), cost, time in zip(closures.items(), costs.tolist(), soonest.tolist(), strict=True)
         ]
 
     def best(self, budget: float) -> Choice | None:
-        affordable = [option for option in self.options if option.soonest <= budget]
+        affordable = [candidate for candidate in self.candidates if candidate.soonest <= budget]
         score, undecided = self._highest_score(affordable, budget)
         if score is None:
             return None
         tied, is_proved = self._earliest(
-            [option for option in affordable if option.bound >= score - TIE], score, budget
+            [candidate for candidate in affordable if candidate.bound >= score - TIE], score, budget
         )
         bound = max([score, *undecided])
         return self._largest_area(tied, is_proved and bound <= score + TIE, bound)
 
     def frontier(self, above: float = -math.inf) -> Iterator[Point]:
-        """Options wait in order of their soonest finish, and are timetabled only if they would raise the score."""
-        queue = [(option.soonest, option.cost, number, False) for number, option in enumerate(self.options)]
+        """Candidates wait in order of their soonest finish, and are timetabled only if they would raise the score."""
+        queue = [(candidate.soonest, candidate.cost, number, False) for number, candidate in enumerate(self.candidates)]
         heapq.heapify(queue)
         pending: Point | None = None
         while queue:
@@ -84,64 +94,64 @@ class Search:
             if pending and ticks > pending.ticks:
                 yield pending
                 pending = None
-            option = self.options[number]
-            if option.bound <= above + TIE:
+            candidate = self.candidates[number]
+            if candidate.bound <= above + TIE:
                 continue
-            outcome = self._outcome(option)
-            self.frontier_is_proved &= not self._is_open(option)
+            outcome = self._outcome(candidate)
+            self.frontier_is_proved &= not self._is_open(candidate)
             if outcome is None or outcome.score <= above + TIE:
                 continue
             if is_timetabled or self.workers == 1:
-                above, pending = outcome.score, Point(ticks, outcome, option.components)
+                above, pending = outcome.score, Point(ticks, outcome, candidate.components)
             else:
-                timetable = self.timetabler.shortest(option.components)
+                timetable = self.timetabler.shortest(candidate.components)
                 self.frontier_is_proved &= timetable.is_proved
                 heapq.heappush(queue, (timetable.finish, cost, number, True))
         if pending:
             yield pending
 
-    def _highest_score(self, options: list[Option], budget: float) -> tuple[float | None, list[float]]:
-        """Also the bounds of options that time did not suffice to decide."""
+    def _highest_score(self, candidates: list[Candidate], budget: float) -> tuple[float | None, list[float]]:
+        """Also the bounds of candidates that time did not suffice to decide."""
         score: float | None = None
         undecided = []
-        for option in options:
-            if score is not None and option.bound <= score:
+        for candidate in candidates:
+            if score is not None and candidate.bound <= score:
                 break
-            outcome = self._outcome(option)
-            if self._is_open(option):
-                undecided.append(option.bound)
+            outcome = self._outcome(candidate)
+            if self._is_open(candidate):
+                undecided.append(candidate.bound)
             elif outcome and (score is None or outcome.score > score):
-                timetable = self.timetabler.fitting(option.components, budget)
+                timetable = self.timetabler.fitting(candidate.components, budget)
                 if timetable.finish <= budget:
                     score = outcome.score
                 elif timetable.lower_bound <= budget:
                     undecided.append(outcome.score)
         return score, undecided
 
-    def _earliest(self, options: list[Option], score: float, budget: float) -> tuple[dict[int, Timetable], bool]:
+    def _earliest(self, candidates: list[Candidate], score: float, budget: float) -> tuple[dict[int, Timetable], bool]:
         """The sets of components that reach the score with the earliest finish, then the lowest cost."""
         best = budget, math.inf
         tied: dict[int, Timetable] = {}
         doubts = []
-        for option in sorted(options, key=lambda option: (option.soonest, option.cost)):
-            if (option.soonest, option.cost) > best:
+        for candidate in sorted(candidates, key=lambda candidate: (candidate.soonest, candidate.cost)):
+            if (candidate.soonest, candidate.cost) > best:
                 break
-            outcome = self._outcome(option)
-            if self._is_open(option):
-                doubts.append((option.soonest, option.cost))
+            outcome = self._outcome(candidate)
+            if self._is_open(candidate):
+                doubts.append((candidate.soonest, candidate.cost))
             elif outcome and outcome.score >= score - TIE:
-                timetable = self.timetabler.shortest(option.components)
-                doubts.append((timetable.lower_bound, option.cost))
-                if (timetable.finish, option.cost) < best:
-                    best, tied = (timetable.finish, option.cost), {}
-                if (timetable.finish, option.cost) == best:
-                    tied[option.components] = timetable
+                timetable = self.timetabler.shortest(candidate.components)
+                doubts.append((timetable.lower_bound, candidate.cost))
+                if (timetable.finish, candidate.cost) < best:
+                    best, tied = (timetable.finish, candidate.cost), {}
+                if (timetable.finish, candidate.cost) == best:
+                    tied[candidate.components] = timetable
         return tied, min(doubts) >= best
 
     def _largest_area(self, tied: dict[int, Timetable], is_proved: bool, bound: float) -> Choice:
-        candidates: list[tuple[float, float, list[int], Choice]] = []
+        ranked: list[tuple[float, float, list[int], Choice]] = []
         for components, timetable in tied.items():
-            if candidates and self.clock.is_up():
+            if ranked and self.clock.is_up():
                 break
             order, area, is_exact = best_order(self.workload, self.scores, components, self.clock)
             outcome = self.scores.best(self.workload.repertoire(components), self.clock, self.min_clean)
@@ -150,12 +160,12 @@ class Search:
             if Timetable(slots).finish > timetable.finish:
                 slots = timetable.slots
             choice = Choice(outcome, slots, is_proved, bound, is_exact and self.workers == 1)
-            candidates.append((area, -round(outcome.clean, 6), order, choice))
-        largest = max(area for area, *_ in candidates)
-        return min((entry for entry in candidates if not is_larger(largest, entry[0])), key=lambda entry: entry[1:3])[3]
+            ranked.append((area, -round(outcome.clean, 6), order, choice))
+        largest = max(area for area, *_ in ranked)
+        return min((entry for entry in ranked if not is_larger(largest, entry[0])), key=lambda entry: entry[1:3])[3]
 
-    def _outcome(self, option: Option) -> Outcome | None:
-        return self.scores.outcome(option.defenses, self.min_clean, self.clock)
+    def _outcome(self, candidate: Candidate) -> Outcome | None:
+        return self.scores.outcome(candidate.defenses, self.min_clean, self.clock)
 
-    def _is_open(self, option: Option) -> bool:
-        return self.scores.is_open(option.defenses, self.min_clean)
+    def _is_open(self, candidate: Candidate) -> bool:
+        return self.scores.is_open(candidate.defenses, self.min_clean)

@@ -6,17 +6,18 @@ from itertools import islice
 from ..clock import Clock
 from ..durations import to_seconds, to_ticks
 from ..errors import InputError, some_of
+from ..schedule_file import AimedAttack, Step
 from ..scoring.average import average
 from ..scoring.coverage import smallest_gaps
 from ..scoring.game import TIE, Mix
-from ..scoring.images import ImageGame, beyond_noise, interval
+from ..scoring.images import ImageGame, beyond_noise
 from ..scoring.scores import attacker_of, scores_of
 from ..sets import members
 from ..study.evidence import JOINT
 from ..study.model import Study
 from .choice import Search
+from .question import ask
 from .request import Request
-from .schedule import MissingRow, Step
 from .timetable import Slot
 from .workload import Workload
 
@@ -24,23 +25,23 @@ _MOST_MISSING_ROWS = 30
 
 
 class Problem:
+    """A question being worked on: its scores, its search, and the clock that they share."""
+
     def __init__(self, study: Study, request: Request) -> None:
-        self.study, self.selects_attacks = study, bool(request.attacks)
-        self._as_asked = request
-        self.request = request = request.resolved(study)
+        self.question = question = ask(study, request)
+        self.study, self.request = study, question.request
         self.clock = Clock(request.time_limit)
         manifest, components = study.manifest, study.components
-        self.costs = {name: request.costs.get(name, entry.cost) for name, entry in manifest.components.items()}
         self.workload = Workload(
-            [to_ticks(cost or 0) for cost in self.costs.values()],
+            [to_ticks(cost or 0) for cost in question.costs.values()],
             [components.mask(entry.requires) for entry in manifest.components.values()],
             [components.mask(entry.needs) for entry in manifest.defenses.values()],
-            components.mask([*manifest.have, *request.have]),
+            components.mask([*manifest.have, *self.request.have]),
         )
         self._require_costs()
-        self.attacker = attacker_of(study, request.attacks, request.epsilon)
-        self.worst_cases = scores_of(study, "worst-case", request.attacks, request.epsilon)
-        self.scores = scores_of(study, request.objective, request.attacks, request.epsilon)
+        self.attacker = attacker_of(study, question.attacks, question.radius)
+        self.worst_cases = scores_of(study, "worst-case", question.attacks, question.radius)
+        self.scores = scores_of(study, request.objective, question.attacks, question.radius)
         self.search = Search(
             self.workload, self.scores, workers=request.workers, min_clean=request.min_clean or 0, clock=self.clock
         )
@@ -49,16 +50,13 @@ class Problem:
     def was_cut_short(self) -> bool:
         return self.clock.has_run_out or not self.search.frontier_is_proved
 
-    def afresh(self) -> "Problem":
-        """With a new clock, for an export that is asked for long after the plan."""
-        return Problem(self.study, self._as_asked) if self.clock.is_limited else self
-
-    def named(self, mix: Mix) -> dict[str, float]:
-        return {self.study.defenses.ids[index]: share for index, share in mix.items()}
-
-    def interval(self, score: float | None) -> tuple[float, float] | None:
-        evidence = self.study.evidence
-        return interval(score, evidence.images) if evidence and score is not None else None
+    def highest_clean(self) -> float:
+        """The highest floor on clean accuracy that some plan keeps."""
+        clean = self.study.matrix.clean
+        sets = [members(candidate.defenses) for candidate in self.search.candidates]
+        if self.scores.game.uses_whole_repertoire:
+            return max(float(clean[inside].mean()) for inside in sets)
+        return max(float(clean[inside].max()) for inside in sets)
 
     def retries(self, mix: Mix) -> float | None:
         return self.attacker.retries(mix) if all(1 << index in self.worst_cases.bounds for index in mix) else None
@@ -83,21 +81,21 @@ class Problem:
                     end_seconds=to_seconds(slot.end),
                     added=study.defenses.ids_in(repertoire & ~before),
                     repertoire=study.defenses.ids_in(repertoire),
-                    average={name: average(study.matrix, name, repertoire) for name in self.request.attacks},
+                    average={name: average(study.matrix, name, repertoire) for name in self.question.attacks},
                     worst_case=worst.score if worst else None,
-                    mix=self.named(worst.mix) if worst else {},
+                    mix=study.defenses.named(worst.mix) if worst else {},
                     score=held.score if held else None,
-                    interval=self.interval(worst.score if worst else None),
+                    interval=self.question.worst_case_basis.interval(worst.score if worst else None),
                     gain_within_noise=within_noise,
                 )
             )
         return steps
 
-    def missing_rows(self, budget: float) -> list[MissingRow]:
+    def missing_rows(self, budget: float) -> list[AimedAttack]:
         """Attacks whose absence keeps an affordable defense or mix from being considered."""
         return list(islice(self._missing_rows(budget), _MOST_MISSING_ROWS))
 
-    def _missing_rows(self, budget: float) -> Iterator[MissingRow]:
+    def _missing_rows(self, budget: float) -> Iterator[AimedAttack]:
         study, workload = self.study, self.workload
         everything = (1 << len(study.defenses)) - 1
 
@@ -115,16 +113,21 @@ class Problem:
             if targets.bit_count() > 1 and (on_evidence or self.request.objective == "retries"):
                 return
             if targets and affordable(targets):
-                for attack in [JOINT] if on_evidence else self.request.attacks:
+                for attack in [JOINT] if on_evidence else self.question.attacks:
                     if on_evidence or (attack, targets) not in study.matrix.position:
-                        yield MissingRow(attack, study.defenses.ids_in(targets))
+                        yield AimedAttack(attack=attack, targets=study.defenses.ids_in(targets))
 
     def _require_costs(self) -> None:
-        study = self.study
-        unpriced = [name for name in study.components.ids_in(self.workload.untrained) if self.costs[name] is None]
+        study, costs = self.study, self.question.costs
+        unpriced = [name for name in study.components.ids_in(self.workload.untrained) if costs[name] is None]
         if not unpriced:
             return
-        message = f"the study gives no cost for {some_of(unpriced)}. Pass one for each, as in --cost {unpriced[0]}=120s"
+        remark = ""
         if study.evidence is None and all(targets.bit_count() == 1 for _, targets in study.matrix.rows):
-            message += ". Mixes cannot be scored in this study: no row attacks several defenses at once"
-        raise InputError(message)
+            remark = ". Mixes cannot be scored in this study: no row attacks several defenses at once"
+        lacking = f"the study gives no cost for {some_of(map(study.components.label, unpriced))}"
+        raise InputError(
+            f"the study gives no cost for {some_of(unpriced)}. "
+            f"Pass one for each, as in --cost {unpriced[0]}=120s{remark}",
+            plainly=f"{lacking}. Enter them under Costs{remark}",
+        )

@@ -1,77 +1,138 @@
-"""A planning question, checked against its study."""
+"""What a user asks of the planner. The CLI's options, the app's boxes and printed commands all come from here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Self, get_type_hints
 
-from ..durations import parse_duration
+from ..durations import exact_seconds, parse_duration
 from ..errors import InputError, unknown_name
 from ..quantities import parse_number, parse_percent
-from ..study.evidence import JOINT
-from ..study.model import Study
-from ..study.names import Roster
 
 OBJECTIVES = ("worst-case", "average", "retries")
 MAX_WORKERS = 1000
 
 
 @dataclass(frozen=True)
+class Notation:
+    """How one kind of value is typed. What `spell` writes, `parse` reads back as the same value."""
+
+    metavar: str
+    parse: Callable[[Any], Any]
+    spell: Callable[[Any], list[str]]
+    repeats: bool = False
+
+
+@dataclass(frozen=True)
+class Option:
+    """One field of a request, as the command line and the app present it."""
+
+    flag: str
+    title: str
+    notation: Notation
+    help: str
+
+    def error(self, cause: object, advice: str = "") -> InputError:
+        """`advice` is for the command line alone."""
+        return InputError(f"--{self.flag}: {cause}{advice}", plainly=f"{self.title}: {cause}")
+
+
+def _objective(typed: object) -> str:
+    objective = str(typed).strip().casefold().replace("_", "-")
+    if objective not in OBJECTIVES:
+        raise InputError(unknown_name("objective", objective, OBJECTIVES))
+    return objective
+
+
+def _workers(typed: object) -> int:
+    text = str(typed).strip()
+    if not text.isdecimal() or len(text) > 9 or not 1 <= int(text) <= MAX_WORKERS:
+        raise InputError(f"give a whole number from 1 to {MAX_WORKERS}, not {typed!r}")
+    return int(text)
+
+
+def _listed(typed: str | Iterable[str]) -> tuple[str, ...]:
+    return (typed,) if isinstance(typed, str) else tuple(typed)
+
+
+def _costs(typed: Mapping[str, Any] | Iterable[str]) -> dict[str, float]:
+    costs = {}
+    pairs = typed.items() if isinstance(typed, Mapping) else (entry.rsplit("=", 1) for entry in _listed(typed))
+    for name, *time in pairs:
+        if not time:
+            raise InputError(f"write {name!r} as COMPONENT=TIME, such as {name}=120s")
+        try:
+            costs[name] = parse_duration(time[0])
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+    return costs
+
+
+def _number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+_TIME = Notation("TIME", parse_duration, lambda seconds: [f"{exact_seconds(seconds)}s"])
+_PERCENT = Notation("PERCENT", lambda typed: parse_percent("", typed), lambda percent: [f"{_number(percent)}%"])
+_RADIUS = Notation("RADIUS", lambda typed: parse_number("", typed), lambda radius: [_number(radius)])
+_OBJECTIVE = Notation("NAME", _objective, lambda name: [name])
+_COUNT = Notation("N", _workers, lambda count: [str(count)])
+_NAMES = Notation("NAME", _listed, list, repeats=True)
+_COSTS = Notation(
+    "COMPONENT=TIME", _costs, lambda costs: [f"{n}={exact_seconds(s)}s" for n, s in costs.items()], repeats=True
+)
+
+
+@dataclass(frozen=True)
 class Request:
-    """Durations are seconds. Until `resolved`, fields may hold whatever users type."""
+    """A planning question, apart from any study. Times are seconds; None and () leave the choice to the study."""
 
-    budget: float | None = None
-    objective: str = "worst-case"
-    attacks: tuple[str, ...] = ()
-    have: tuple[str, ...] = ()
-    costs: Mapping[str, float] = field(default_factory=dict)
-    min_clean: float | None = None
-    target: float | None = None
-    workers: int = 1
-    epsilon: float | None = None
-    time_limit: float | None = None
+    budget: Annotated[float | None, Option("budget", "Budget", _TIME, "Training time: 400, 400s, 6m40s or 1.5h.")] = (
+        None
+    )
+    objective: Annotated[str, Option("objective", "Score", _OBJECTIVE, "worst-case (default), average or retries.")] = (
+        "worst-case"
+    )
+    attacks: Annotated[tuple[str, ...], Option("attack", "Attacks", _NAMES, "Count only these attacks.")] = ()
+    have: Annotated[tuple[str, ...], Option("have", "Already trained", _NAMES, "A component that is free.")] = ()
+    costs: Annotated[Mapping[str, float], Option("cost", "Costs", _COSTS, "Replace a cost.")] = field(
+        default_factory=dict
+    )
+    min_clean: Annotated[
+        float | None, Option("min-clean", "Least clean accuracy", _PERCENT, "Floor on the final mix's clean accuracy.")
+    ] = None
+    target: Annotated[
+        float | None, Option("target", "Target score", _PERCENT, "Find the cheapest plan that reaches this score.")
+    ] = None
+    workers: Annotated[
+        int, Option("workers", "Workers", _COUNT, "Train on this many workers; times are then wall-clock.")
+    ] = 1
+    epsilon: Annotated[
+        float | None, Option("epsilon", "Attack radius", _RADIUS, "The radius, for a study with per-image evidence.")
+    ] = None
+    time_limit: Annotated[
+        float | None,
+        Option("time-limit", "Search time limit", _TIME, "Stop searching then, with the best found and its bound."),
+    ] = None
 
-    def resolved(self, study: Study) -> "Request":
-        """With ids for names, numbers for text, and the study's defaults filled in."""
-        objective = str(self.objective).strip().casefold().replace("_", "-")
-        if objective not in OBJECTIVES:
-            raise InputError("--objective: " + unknown_name("objective", objective, OBJECTIVES))
-        if not isinstance(self.workers, int) or not 1 <= self.workers <= MAX_WORKERS:
-            raise InputError(f"--workers: give a whole number from 1 to {MAX_WORKERS}, not {self.workers!r}")
-        if self.epsilon is not None and study.evidence is None:
-            hint = f"; try --study {study.manifest.measured}" if study.manifest.measured else ""
-            raise InputError(f"--epsilon: this study has no per-image evidence, so its radius is fixed{hint}")
-        asked = [name for name in _listed(self.attacks, study.attacks) if not _is_joint(name, study)]
-        attacks = study.attacks.ids_in(study.attacks.mask(asked, "--attack")) or study.attacks.ids
-        if objective == "average" and not attacks:
-            raise InputError("--objective average: this study has no rows to average; use worst-case")
-        have = study.components.mask(_listed(self.have, study.components), "--have")
-        return replace(
-            self,
-            budget=_duration("--budget", self.budget),
-            objective=objective,
-            attacks=tuple(attacks),
-            have=tuple(study.components.ids_in(have)),
-            costs={
-                study.components.id(name, "--cost"): _duration(f"--cost {name}", cost) or 0.0
-                for name, cost in self.costs.items()
-            },
-            min_clean=parse_percent("--min-clean", self.min_clean),
-            target=parse_percent("--target", self.target),
-            epsilon=study.manifest.epsilon if self.epsilon is None else parse_number("--epsilon", self.epsilon),
-            time_limit=_duration("--time-limit", self.time_limit),
-        )
+    def with_typed(self, **typed: Any) -> Self:
+        """With these fields as users type them. None restores a field's default."""
+        parsed = {}
+        for name, text in typed.items():
+            if name not in OPTIONS:
+                raise TypeError(unknown_name("option", name, OPTIONS))
+            try:
+                parsed[name] = getattr(Request(), name) if text is None else OPTIONS[name].notation.parse(text)
+            except InputError as error:
+                raise OPTIONS[name].error(error) from error
+        return replace(self, **parsed)
 
-
-def _is_joint(name: str, study: Study) -> bool:
-    return study.evidence is not None and name not in study.attacks and name.casefold() == JOINT
-
-
-def _listed(names: str | Iterable[str], roster: Roster) -> list[str]:
-    typed = [names] if isinstance(names, str) else names
-    return [part for name in typed for part in ([name] if name in roster else name.split(",")) if part.strip()]
+    def spelt(self) -> dict[str, list[str]]:
+        """The fields that differ from their defaults, as they would be typed."""
+        default = Request()
+        changed = (name for name in OPTIONS if getattr(self, name) != getattr(default, name))
+        return {name: OPTIONS[name].notation.spell(getattr(self, name)) for name in changed}
 
 
-def _duration(option: str, value: object) -> float | None:
-    try:
-        return None if value is None else parse_duration(value)
-    except InputError as error:
-        raise InputError(f"{option}: {error}") from error
+OPTIONS: dict[str, Option] = {
+    name: hint.__metadata__[0] for name, hint in get_type_hints(Request, include_extras=True).items()
+}

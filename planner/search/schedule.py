@@ -1,106 +1,116 @@
 """The result of planning. Times are seconds, accuracies are percentages, and names are ids."""
 
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from typing import TYPE_CHECKING, Any
+import os
+from dataclasses import dataclass
+from typing import Any
 
+from ..paths import portable, rebased
+from ..schedule_file import AimedAttack, FrontierPoint, Measured, RunNotes, ScheduleRecord, Step
 from ..schema import FORMAT
-from .handover import handover
-
-if TYPE_CHECKING:
-    from .problem import Problem
-
-
-@dataclass(frozen=True)
-class Step:
-    component: str
-    worker: int
-    start_seconds: float
-    end_seconds: float
-    added: list[str]
-    repertoire: list[str]
-    average: dict[str, float | None]
-    worst_case: float | None
-    mix: dict[str, float]
-    """The mix that holds `worst_case`: the best one, or in a plan's last step the one to deploy."""
-    score: float | None
-    """Under the objective, if training stopped here."""
-    interval: tuple[float, float] | None
-    gain_within_noise: bool | None
+from ..scoring.accuracy import Accuracy
+from .fallbacks import fallbacks
+from .question import Question
 
 
 @dataclass(frozen=True)
-class MissingRow:
-    attack: str
-    targets: list[str]
+class Proof:
+    """How far the search got."""
+
+    bound: float | None
+    """None if score and cost are proved best. Otherwise a score that no plan within the budget exceeds."""
+    order_is_exact: bool
+    next_is_exact: bool
 
 
 @dataclass(frozen=True)
-class HarmfulAttack:
-    attack: str
-    targets: list[str]
+class Exposure:
+    """How the deployed mix fares beside its score."""
 
-
-@dataclass(frozen=True)
-class FrontierPoint:
-    seconds: float
-    score: float
-    components: list[str]
-    mix: dict[str, float]
-    interval: tuple[float, float] | None
+    clean: float
+    worst_case: Accuracy | None
+    """None if some subset of the mix was never attacked."""
     retries: float | None
-
-
-@dataclass(frozen=True)
-class Measured:
-    """What the same components hold in the measured study that this one names."""
-
-    study: str
-    epsilon: float
-    worst_case: float
-    against: str
+    most_harmful: list[AimedAttack]
+    missed_images: int | None
+    measured: Measured | None
 
 
 @dataclass(frozen=True)
 class Schedule:
-    study: str
-    objective: str
-    status: str
-    bound: float | None
-    budget_seconds: float | None
-    total_seconds: float
-    score: float
-    order: int | None
-    order_is_exact: bool
-    workers: int
+    """What to train, in what order, and what then holds. It is plain data, and keeps no search alive."""
+
+    question: Question
     have: list[str]
-    attacks: list[str]
-    against: str
-    epsilon: float | None
-    min_clean: float | None
-    target: float | None
-    repertoire: list[str]
-    mix: dict[str, float]
-    clean: float
-    worst_case: float | None
-    """Of `mix`. None if some subset of it was never attacked."""
-    retries: float | None
-    interval: tuple[float, float] | None
-    missed_images: int | None
-    most_harmful: list[HarmfulAttack]
-    next: FrontierPoint | None
-    measured: Measured | None
-    missing_rows: list[MissingRow]
     steps: list[Step]
-    problem: "Problem" = field(repr=False, compare=False)
+    order: int | None
+    repertoire: list[str]
+    held: Accuracy
+    exposure: Exposure
+    proof: Proof
+    next: FrontierPoint | None
+    missing_rows: list[AimedAttack]
 
-    def to_dict(self) -> dict[str, Any]:
-        """As `--format json` prints it."""
-        record = {entry.name: _plain(getattr(self, entry.name)) for entry in fields(self) if entry.compare}
-        radii = {name: self.problem.study.attack_note(name).radius for name in self.attacks}
-        return {"format": FORMAT, **record, "attack_radii": radii, "run": handover(self.problem.afresh())}
+    @property
+    def score(self) -> float:
+        return self.held.percent
+
+    @property
+    def mix(self) -> dict[str, float]:
+        return dict(self.held.mix)
+
+    @property
+    def clean(self) -> float:
+        return self.exposure.clean
+
+    @property
+    def worst_case(self) -> float | None:
+        return self.exposure.worst_case.percent if self.exposure.worst_case else None
+
+    @property
+    def total_seconds(self) -> float:
+        return self.steps[-1].end_seconds if self.steps else 0.0
+
+    @property
+    def status(self) -> str:
+        return "optimal" if self.proof.bound is None else "feasible"
+
+    @property
+    def starting_order(self) -> list[str]:
+        return [step.component for step in sorted(self.steps, key=lambda step: step.start_seconds)]
+
+    def to_dict(self, start: str | os.PathLike[str] = ".") -> dict[str, Any]:
+        """As `--format json` prints it, with paths as seen from the folder `start`."""
+        question, exposure = self.question, self.exposure
+        study, request = question.study, question.request
+        keys = {
+            "format": FORMAT,
+            "study": study.name,
+            "command": question.command("plan", start),
+            "budget_seconds": request.budget,
+            "changed_costs": request.costs,
+            "attacks": question.attacks,
+            "attack_radii": {name: study.attack_note(name).radius for name in question.attacks},
+            "epsilon": question.radius,
+            "against": self.held.basis.against,
+            "worst_case_against": question.worst_case_basis.against,
+            "interval": exposure.worst_case.interval if exposure.worst_case else None,
+            "run": _run_notes(question, start),
+        }
+        keys |= {name: getattr(self, name) for name in ("score", "mix", "worst_case", "total_seconds", "status")}
+        # The record takes its other keys from the fields of the same names.
+        fields = vars(request) | vars(exposure) | vars(self.proof) | vars(self) | keys
+        return ScheduleRecord.model_validate(fields).model_dump(mode="json")
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+def _run_notes(question: Question, start: str | os.PathLike[str]) -> RunNotes | None:
+    """None for a study that does not say how its components are trained."""
+    study, recipe = question.study, question.study.recipe
+    if recipe is None:
+        return None
+    return RunNotes(
+        recipe=recipe if isinstance(recipe, str) else rebased(recipe, study.folder or start, start),
+        folder=portable(study.folder, start) if study.folder and not study.bundled_as else None,
+        costs=question.costs,
+        options=fallbacks(question),
+        digests=study.digests,
+    )

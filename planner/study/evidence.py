@@ -1,4 +1,4 @@
-"""Per-image evidence: the smallest known L2 norm at which each set of defenses is fooled together."""
+"""Per-image evidence: the smallest known norm at which each set of defenses is fooled together."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

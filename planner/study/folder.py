@@ -1,17 +1,15 @@
 """Studies as folders of files, bundled or the user's own."""
 
 import os
-import re
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-import tomli_w
-
 from ..errors import InputError, unknown_name
-from ..files import parse_toml, read_bytes, write_atomically
+from ..files import parse_json, parse_toml, read_bytes
 from ..schema import validate
+from .digests import Digests
 from .evidence import read_evidence
 from .manifest import Manifest
 from .matrix_reader import read_matrix
@@ -20,9 +18,9 @@ from .model import Study
 DEFAULT_STUDY = "paper-fashion-mnist"
 MANIFEST, EVIDENCE, RECIPE = "study.toml", "evidence.npz", "recipe.toml"
 MATRICES = ("accuracy.csv", "accuracy.xlsx", "accuracy.tsv")
-ATTACK_LOG, GALLERY = "attacks.csv", "gallery.npz"
+ATTACK_LOG, GALLERY, DIGESTS = "attacks.csv", "gallery.npz", "digests.json"
 # The gallery is left out: it holds the user's images, and a study is for passing around.
-STUDY_FILES = (MANIFEST, *MATRICES, EVIDENCE, RECIPE, ATTACK_LOG)
+STUDY_FILES = (MANIFEST, *MATRICES, EVIDENCE, RECIPE, ATTACK_LOG, DIGESTS)
 _MAX_MANIFEST_BYTES = 2 * 2**20
 
 
@@ -36,7 +34,7 @@ def load_study(study: str | os.PathLike[str] = DEFAULT_STUDY) -> Study:
     folder = Path(os.path.expanduser(study))
     if os.path.isfile(folder) and folder.name.casefold() in STUDY_FILES:
         folder = folder.parent
-    found = _study_files(folder)
+    found = study_paths(folder)
     name = str(study).strip().casefold()
     if not found and name in bundled_studies():
         return load_bundled(name)
@@ -48,10 +46,10 @@ def load_study(study: str | os.PathLike[str] = DEFAULT_STUDY) -> Study:
 @cache
 def load_bundled(name: str) -> Study:
     folder = bundled_studies()[name]
-    return parse_study({name: read_bytes(path) for name, path in _study_files(folder).items()}, folder, name)
+    return parse_study({name: read_bytes(path) for name, path in study_paths(folder).items()}, folder, name)
 
 
-def _study_files(folder: Path) -> dict[str, Path]:
+def study_paths(folder: Path) -> dict[str, Path]:
     try:
         paths = sorted(folder.iterdir()) if os.path.isdir(folder) else []
     except OSError as error:
@@ -85,32 +83,7 @@ def parse_study(contents: Mapping[str, bytes], folder: Path | None = None, bundl
     if not matrix.rows and not evidence:
         raise InputError(f"{source(matrices[0])}: it has only the clean row; add a row per attack and target set")
     recipe = parse_toml(contents[RECIPE], source(RECIPE)) if RECIPE in contents else manifest.recipe
-    return Study(manifest, matrix, evidence, recipe, dict(contents), folder, bundled_as)
-
-
-def manifest_text(manifest: Manifest) -> str:
-    table = manifest.model_dump(mode="json", exclude_defaults=True)
-    return tomli_w.dumps({"format": manifest.format} | table)
-
-
-def files_with_costs(study: Study, costs: Mapping[str, float]) -> dict[str, bytes]:
-    """The study's files, with these components' costs replaced."""
-    if not costs:
-        return dict(study.files)
-    components = dict(study.manifest.components)
-    for name, seconds in costs.items():
-        components[name] = components[name].model_copy(update={"cost": seconds})
-    return {
-        **study.files,
-        MANIFEST: manifest_text(study.manifest.model_copy(update={"components": components})).encode(),
-    }
-
-
-def copy_study(study: Study, folder: Path) -> list[str]:
-    if taken := _study_files(folder):
-        raise InputError(f"{next(iter(taken.values()))} exists; choose a folder that holds no study")
-    # Once edited, the copy's figures are no longer those that these keys describe.
-    manifest = re.sub(rb"(?m)^(?=(against|measured) = )", b"# ", study.files[MANIFEST])
-    for name, content in {**study.files, MANIFEST: manifest}.items():
-        write_atomically(folder / name, content)
-    return list(study.files)
+    digests = None
+    if DIGESTS in contents:
+        digests = validate(Digests, parse_json(contents[DIGESTS], source(DIGESTS)), source(DIGESTS))
+    return Study(manifest, matrix, evidence, recipe, dict(contents), folder, bundled_as, digests)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import networkx as nx
 from pydantic import BeforeValidator, Field, model_validator
 
-from ..schema import Duration, Format, Name, Names, Table
+from ..schema import Duration, Format, Name, Names, Section
 from .names import Roster, folded
 
 MAX_COMPONENTS, MAX_DEFENSES = 200, 500
@@ -13,23 +13,23 @@ MAX_COMPONENTS, MAX_DEFENSES = 200, 500
 Line = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
 
 
-class Component(Table):
+class ComponentEntry(Section):
     label: Name | None = None
     about: Line | None = None
     cost: Duration | None = None
     requires: Names = ()
 
 
-class Defense(Table):
+class DefenseEntry(Section):
     label: Name | None = None
     about: Line | None = None
     needs: Names
 
 
-class AttackNote(Table):
+class AttackNote(Section):
     label: Name | None = None
     radius: Annotated[float, Field(gt=0)] | Literal["none"] | None = None
-    """The L2 limit on its perturbations; "none" if it had no limit."""
+    """The limit on its perturbations; "none" if it had no limit."""
     images: Annotated[int, Field(ge=1)] | None = None
     clean: dict[str, Annotated[float, Field(ge=0, le=100)]] = Field(default_factory=dict)
     """Clean accuracies on this attack's own images, if it used fewer than the clean row did."""
@@ -46,7 +46,9 @@ def _distinct(table: Any) -> Any:
 Distinct = BeforeValidator(_distinct)
 
 
-class Manifest(Table):
+class Manifest(Section):
+    """The whole of `study.toml`."""
+
     format: Format = 1
     name: Line = "Study"
     against: Name | None = None
@@ -56,8 +58,8 @@ class Manifest(Table):
     epsilon: Annotated[float, Field(gt=0)] | None = None
     recipe: Name | None = None
     measured: Name | None = None
-    components: Annotated[dict[Name, Component], Field(min_length=1, max_length=MAX_COMPONENTS), Distinct]
-    defenses: Annotated[dict[Name, Defense], Field(min_length=1, max_length=MAX_DEFENSES), Distinct]
+    components: Annotated[dict[Name, ComponentEntry], Field(min_length=1, max_length=MAX_COMPONENTS), Distinct]
+    defenses: Annotated[dict[Name, DefenseEntry], Field(min_length=1, max_length=MAX_DEFENSES), Distinct]
     attacks: Annotated[dict[Name, AttackNote], Distinct] = Field(default_factory=dict)
     provenance: dict[str, Any] = Field(default_factory=dict)
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ..files import Array
+from .digests import Digests
 from .evidence import Evidence
 from .manifest import AttackNote, Manifest
 from .matrix import Matrix
@@ -14,6 +16,8 @@ from .names import Roster, folded
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
+    """What can be trained at what cost, and the accuracies that were measured. It never changes once read."""
+
     manifest: Manifest
     matrix: Matrix
     evidence: Evidence | None = None
@@ -22,6 +26,7 @@ class Study:
     files: Mapping[str, bytes] = field(default_factory=dict)
     folder: Path | None = None
     bundled_as: str | None = None
+    digests: Digests | None = None
 
     def __repr__(self) -> str:
         return f"<Study {self.name!r}: {len(self.components)} components, {len(self.defenses)} defenses>"
@@ -47,4 +52,15 @@ class Study:
         return f"{attacks}, on {self.manifest.measured_on}" if self.manifest.measured_on else attacks
 
     def attack_note(self, attack: str) -> AttackNote:
-        return next((note for name, note in self.manifest.attacks.items() if folded(name) == attack), AttackNote())
+        return self._attack_notes.get(attack) or AttackNote()
+
+    def clean_beside(self, attack: str) -> Array:
+        """Each defense's clean accuracy on the images that this attack used."""
+        clean = self.matrix.clean.copy()
+        for name, accuracy in self.attack_note(attack).clean.items():
+            clean[self.defenses.index(name)] = accuracy
+        return clean
+
+    @cached_property
+    def _attack_notes(self) -> dict[str, AttackNote]:
+        return {folded(name): note for name, note in self.manifest.attacks.items()}

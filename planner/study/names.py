@@ -49,3 +49,9 @@ class Roster:
 
     def join(self, names: Iterable[str], separator: str = ", ") -> str:
         return separator.join(map(self.label, names))
+
+    def named(self, shares: Mapping[int, float]) -> dict[str, float]:
+        return {self.ids[index]: share for index, share in shares.items()}
+
+    def indexed(self, shares: Mapping[str, float]) -> dict[int, float]:
+        return {self.index(name): share for name, share in shares.items()}

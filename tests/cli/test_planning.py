@@ -9,7 +9,6 @@ import pytest
 from studies import example
 
 from planner import plan
-from planner.output.command import plan_command
 
 
 def test_the_plan_fits_one_screen_and_answers_first(cli):
@@ -95,7 +94,7 @@ def test_output_takes_its_format_from_the_suffix_and_spares_existing_files(cli, 
 
 def test_the_shown_command_gives_the_same_plan(cli, paper):
     schedule = plan(paper, 333.5, attacks="cw", have="clf", costs={"dae": 20}, min_clean=88, workers=2)
-    printed = cli(*shlex.split(plan_command(schedule.problem))[1:], "--format", "json").stdout
+    printed = cli(*shlex.split(schedule.question.command())[1:], "--format", "json").stdout
     assert json.loads(printed) == json.loads(json.dumps(schedule.to_dict()))
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 import tomli_w
-from studies import example
+from studies import MANIFEST, example
 
 from planner import InputError, plan
 from planner.output.exports import export
@@ -48,10 +48,12 @@ def run_script(folder, script, **tools):
     for name, body in tools.items():
         (folder / name).write_text(f"#!/bin/sh\n{body}\n")
         (folder / name).chmod(0o755)
-    (folder / "script").write_text(script)
+    (folder / "scripts").mkdir()
+    (folder / "scripts" / "script").write_text(script)
     path = {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
-    subprocess.run(["sh", "script", "my run", "--trust"], cwd=folder, env=os.environ | path, check=True)
-    assert (folder / "arguments").read_text().splitlines()[-3:] == ["--output", "my run", "--trust"]
+    subprocess.run(["sh", "scripts/script", "my run", "--trust"], cwd=folder, env=os.environ | path, check=True)
+    passed = (folder / "arguments").read_text().splitlines()[-5:]
+    assert passed == ["--relative-to", str(folder / "scripts"), "--output", "my run", "--trust"]
     assert json.loads(next(folder.glob("schedule-*")).read_text())["run"]["recipe"] == "paper"
     assert not (folder / "pwned").exists()
     return (folder / "steps").read_text().splitlines()
@@ -64,7 +66,8 @@ def test_the_shell_script_runs_the_steps_in_order(hostile, tmp_path):
 SBATCH = """
 echo >> jobs; number=$(wc -l < jobs)
 while [ "${1#--}" != "$1" ]; do printf '%s ' "$1" >> options; shift; done; echo >> options
-sh "$@" && echo "$((number + 10));cluster"
+cp "$1" spooled; shift
+sh spooled "$@" && echo "$((number + 10));cluster"
 """
 
 
@@ -80,6 +83,26 @@ def test_slurm_jobs_wait_for_prerequisites_and_for_their_worker(hostile, tmp_pat
     for job, step in zip(jobs, schedule.steps, strict=True):
         assert 60 * int(job["--time"]) > step.end_seconds - step.start_seconds
         assert job.get("--kill-on-invalid-dep") == ("yes" if "--dependency" in job else None)
+
+
+@pytest.mark.parametrize(
+    ("provenance", "asked"),
+    [
+        ("resources = {cores = 16, gpus = 2, memory_gb = 12}", "--cpus-per-task=16 --mem=12G --gres=gpu:2 "),
+        ('hardware = "AMD EPYC, 6 cores"', "--cpus-per-task=6 --mem=8G "),
+        ('hardware = "Tesla T4; Xeon, 4 cores"', "--cpus-per-task=4 --mem=8G --gres=gpu:1 "),
+    ],
+)
+def test_slurm_jobs_ask_for_what_the_study_was_timed_on(tmp_path, provenance, asked):
+    study = example(f'recipe = "paper"\n{MANIFEST}\n[provenance]\n{provenance}')
+    run_script(tmp_path, export(plan(study, 50), "slurm"), sbatch=SBATCH)
+    assert (tmp_path / "options").read_text().endswith(asked + "\n")
+
+
+def test_resources_that_are_not_numbers_stay_out_of_the_script():
+    study = example(f'recipe = "paper"\n{MANIFEST}\n[provenance.resources]\ncores = "$(touch pwned)"')
+    with pytest.raises(InputError, match=r"provenance\.resources\.cores"):
+        export(plan(study), "slurm")
 
 
 def test_a_hand_written_study_has_no_script():

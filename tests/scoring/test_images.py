@@ -38,8 +38,8 @@ def apart(images, attacked=(1, 2, 3)):
 @pytest.mark.parametrize(("radius", "score", "retries"), [(0.4, 100, 100), (None, 50, 0), (2, 0, 0)])
 def test_the_radius_slides_without_new_attacks(radius, score, retries):
     schedule = plan(apart(50), 400, epsilon=radius)
-    assert (schedule.score, schedule.retries) == pytest.approx((score, retries))
-    assert schedule.against == f"joint attacks at L2 {float(radius or 1)}"
+    assert (schedule.score, schedule.exposure.retries) == pytest.approx((score, retries))
+    assert schedule.held.basis.against == f"joint attacks at L2 {float(radius or 1)}"
 
 
 def test_an_unattacked_pair_is_not_mixed():

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from studies import MANIFEST, big_files, example, subsets, toy
 
 from planner import NothingFits, plan
+from planner.search.comparison import orders
 from planner.search.numbering import order_number
-from planner.search.orders import orders
 from planner.search.planning import frontier
 from planner.search.problem import Problem
 from planner.search.request import Request
@@ -134,7 +134,7 @@ def test_a_time_limit_gives_a_plan_and_an_honest_bound():
     files = big_files(30, 40, 1000)
     hurried, best = plan(parse_study(files), 2000, time_limit=0), plan(parse_study(files), 2000)
     assert (hurried.status, best.status) == ("feasible", "optimal")
-    assert hurried.score < best.score <= hurried.bound
+    assert hurried.score < best.score <= hurried.proof.bound
 
 
 def test_big_studies_list_a_few_orders():

@@ -46,7 +46,7 @@ def test_a_plan_from_the_papers_tables_quotes_the_measured_study(cli, name):
     (defense,) = schedule["repertoire"]
     held = held_alone(study, defense, study.manifest.epsilon)
     assert schedule["measured"]["worst_case"] == pytest.approx(held)
-    assert f"in the study {name}, these components hold {held:.2f}%" in " ".join(cli(*arguments).stdout.split())
+    assert f"in the study {name}, this mix holds {held:.2f}%" in " ".join(cli(*arguments).stdout.split())
 
 
 def test_400_seconds_beat_the_papers_five_at_any_budget():

@@ -5,7 +5,8 @@ from studies import MANIFEST, example, write_example
 
 from planner import InputError, load_study, plan
 from planner.durations import parse_duration
-from planner.study.folder import bundled_studies, files_with_costs, parse_study
+from planner.study.copies import files_with_costs
+from planner.study.folder import bundled_studies, parse_study
 
 
 @pytest.mark.parametrize(
@@ -58,5 +59,7 @@ def test_bundled_studies_survive_an_edit_of_costs(name):
     study = load_study(name)
     edited = parse_study(files_with_costs(study, {"clf": 7.5}))
     assert edited.manifest.components["clf"].cost == 7.5
-    assert edited.manifest.model_dump(exclude={"components"}) == study.manifest.model_dump(exclude={"components"})
-    assert edited.manifest.provenance
+    changed = {"components", "name", "provenance"}
+    assert edited.manifest.model_dump(exclude=changed) == study.manifest.model_dump(exclude=changed)
+    assert edited.name == f"Edited copy of {name}"
+    assert study.name in edited.manifest.provenance["copied_from"]

@@ -66,7 +66,7 @@ def test_changing_the_study_clears_the_edits():
     app = opened(cost="dae=1", have="clf")
     app.button[0].click().run()
     app.selectbox(key="study").set_value("paper-mnist").run()
-    assert "Enter them in the cost table" in app.warning[0].value
+    assert "Enter them under Costs" in app.warning[0].value
     app.selectbox(key="study").set_value("paper-fashion-mnist").run()
     assert app.code[0].value == "planner plan --study paper-fashion-mnist --budget 400s"
     assert "Pinned" not in text_of(app)
@@ -109,11 +109,11 @@ def test_a_big_folder_gets_its_best_few_orders(tmp_path, monkeypatch):
     for name, content in big_files(30, 40, 1000).items():
         (tmp_path / name).write_bytes(content)
     monkeypatch.setenv(STUDY_VARIABLE, str(tmp_path))
-    assert "its 5 best plans" in text_of(opened(view="orders"))
+    assert "5 of its best plans" in text_of(opened(view="orders"))
 
 
 def test_the_edited_study_downloads_and_uploads(paper):
-    content = zipped_study(plan(paper, costs={"dae": 5}).problem)
+    content = zipped_study(plan(paper, costs={"dae": 5}).question)
     assert sorted(zipfile.ZipFile(io.BytesIO(content)).namelist()) == ["accuracy.csv", "study.toml"]
     assert uploaded_study({"study (1).zip": content}).manifest.components["dae"].cost == 5
 

@@ -1,6 +1,7 @@
 """The app in real Chromium."""
 
 import http.client
+import json
 import shutil
 import socket
 import subprocess
@@ -74,7 +75,8 @@ def test_slide_upload_and_download(page, server, cli, tmp_path):
     expect(answer).to_contain_text(MARKUP)
     with page.expect_download() as download:
         page.get_by_role("button", name="JSON").click()
-    assert download.value.path().read_text() == cli("plan", "--study", folder, "--budget=400", "--format=json").stdout
+    printed = json.loads(cli("plan", "--study", folder, "--budget=400", "--format=json").stdout)
+    assert json.loads(download.value.path().read_text()) | {"command": ""} == printed | {"command": ""}
 
     page.get_by_text("Orders", exact=True).click()
     expect(page.locator(".js-plotly-plot").get_by_text("<img src=http").first).to_be_visible()

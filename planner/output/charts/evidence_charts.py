@@ -72,7 +72,7 @@ def average_against_worst(held: Mapping[str, float]) -> Figure:
 
 
 def accuracy_against_radius(problem: Problem, mix: Mapping[str, float]) -> Figure:
-    study, radius = problem.study, problem.request.epsilon
+    study, radius = problem.study, problem.question.radius
     assert study.evidence is not None and study.manifest.epsilon is not None and radius is not None
     radii = np.linspace(0, max(3 * study.manifest.epsilon, 1.1 * radius), 61)
     traces: list[Trace] = []

@@ -5,10 +5,9 @@ from itertools import cycle
 
 from plotly.graph_objects import Figure
 
-from ...search.orders import Order, starting_score
+from ...search.comparison import Order, starting_score
 from ...search.problem import Problem
-from ..orders_report import Branch, brief_verdict, forest
-from ..sentences import score_title
+from ..orders_report import Branch, forest, verdict
 from .style import ACCENT, DASHES, NEUTRAL, PALETTE, Trace, axis, component_colours, figure, rule_at, text
 
 # Line and marker differ as well as colour.
@@ -72,7 +71,7 @@ def trees(problem: Problem, orders: Sequence[Order], recommended: Sequence[str])
                     "showlegend": False,
                 }
             )
-    captions = [f"<b>{order.name}</b> {text(brief_verdict(problem, order))}" for _, order in ends]
+    captions = [f"<b>{order.name}</b> {text(verdict(study, order, brief=True))}" for _, order in ends]
     rows = {"tickvals": [row for row, _ in ends], "ticktext": captions, "range": [len(ends) - 0.5, -1]}
     return figure(
         traces,
@@ -96,6 +95,6 @@ def score_over_time(problem: Problem, orders: Sequence[Order]) -> Figure:
         380,
         showlegend=True,
         xaxis=axis("Time (s)", range=[0, end]),
-        yaxis=axis(score_title(problem), range=[-2, 100]),
+        yaxis=axis(problem.question.basis.title, range=[-2, 100]),
         **(rule_at(problem.request.budget, "Your budget") if problem.request.budget is not None else {}),
     )

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from plotly.graph_objects import Figure
 
 from ...durations import format_seconds
+from ...schedule_file import FrontierPoint
 from ...search.problem import Problem
-from ...search.schedule import FrontierPoint, Schedule
-from ..sentences import score_title
+from ...search.schedule import Schedule
 from .style import (
     ACCENT,
     NEUTRAL,
@@ -26,7 +26,7 @@ _BAR = {"type": "bar", "orientation": "h", "hoverinfo": "text", "insidetextancho
 
 
 def timeline(schedule: Schedule) -> Figure:
-    study, steps, budget = schedule.problem.study, schedule.steps, schedule.budget_seconds
+    study, steps, budget = schedule.question.study, schedule.steps, schedule.question.request.budget
     labels = [text(study.components.label(step.component)) for step in steps]
     bars = _BAR | {
         "y": [step.worker for step in steps],
@@ -51,7 +51,7 @@ def timeline(schedule: Schedule) -> Figure:
 
 
 def mix_bar(schedule: Schedule) -> Figure:
-    study, mix = schedule.problem.study, schedule.mix
+    study, mix = schedule.question.study, schedule.mix
     bars = _BAR | {
         "y": list(range(len(mix))),
         "x": [100 * share for share in mix.values()],
@@ -95,6 +95,6 @@ def score_against_budget(
         340,
         showlegend=True,
         xaxis=axis("Budget (s)", range=[0, end]),
-        yaxis=axis(score_title(problem), range=[0, 100]),
+        yaxis=axis(problem.question.basis.title, range=[0, 100]),
         **(rule_at(budget, "Your budget") if budget is not None else {}),
     )

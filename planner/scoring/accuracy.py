@@ -1,0 +1,73 @@
+"""A figure together with what it describes. Sentences and labels get both from one value, so they cannot disagree."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..errors import some_of
+from ..norm import radius_text
+from ..study.model import Study
+from .images import interval
+
+_TITLES = {"worst-case": "Worst case", "average": "Average", "retries": "Under retries"}
+_MANNERS = {"worst-case": "in the worst case", "average": "on average", "retries": "under retries"}
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a score rests on. Two scores can be compared if their bases are equal."""
+
+    objective: str
+    against: str
+    """The attacks, their radii, and whatever is unusual about the images."""
+    radius: float | None = None
+    images: int | None = None
+    """With `radius`, set where the score comes from per-image evidence."""
+
+    @property
+    def title(self) -> str:
+        """For a column or an axis."""
+        radius = "" if self.radius is None else f" at {radius_text(self.radius)}"
+        return f"{_TITLES[self.objective]}{radius} (%)"
+
+    @property
+    def phrase(self) -> str:
+        return f"{_MANNERS[self.objective]} against {self.against}"
+
+    def interval(self, percent: float | None) -> tuple[float, float] | None:
+        return None if self.images is None or percent is None else interval(percent, self.images)
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """What one mix holds on one basis."""
+
+    percent: float
+    mix: Mapping[str, float]
+    basis: Basis
+    digits: str = ""
+    """The figure as it is printed, where two decimals may not do."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.digits or format(self.percent, '.2f')}%"
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self.basis.interval(self.percent)
+
+
+def basis_of(study: Study, objective: str, attacks: Sequence[str], radius: float | None) -> Basis:
+    if objective == "average":  # Rows were measured at their attacks' own radii, whatever radius is asked for.
+        return Basis(objective, study.qualified(some_of(attack_title(study, attack) for attack in attacks)))
+    if study.evidence and radius is not None:
+        against = study.qualified(f"joint attacks at {radius_text(radius)}")
+        return Basis(objective, against, radius, study.evidence.images)
+    if study.manifest.against and len(attacks) == len(study.attacks):
+        return Basis(objective, study.qualified(study.manifest.against))
+    return Basis(objective, study.qualified(some_of(attack_title(study, attack) for attack in attacks)))
+
+
+def attack_title(study: Study, attack: str) -> str:
+    """An attack of the matrix, with its radius if it had one."""
+    radius, label = study.attack_note(attack).radius, study.attacks.label(attack)
+    return f"{label} at {radius_text(radius)}" if isinstance(radius, float) else label
