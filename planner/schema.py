@@ -51,8 +51,6 @@ class Section(BaseModel):
         return matched
 
 
-Table = Section
-
 TableT = TypeVar("TableT", bound=BaseModel)
 
 

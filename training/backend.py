@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -12,7 +13,12 @@ os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 import keras
 import tensorflow as tf
 
-__all__ = ["keras", "precision", "tf"]
+__all__ = ["Tensor", "keras", "precision", "tf"]
+
+Tensor = Any
+
+# On a GPU, TF32 rounds products to ten bits, and attacks are judged in float32.
+tf.config.experimental.enable_tensor_float_32_execution(False)
 
 
 @contextmanager

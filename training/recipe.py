@@ -1,18 +1,14 @@
 """A recipe: how to train and attack to get a study."""
 
 import re
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from planner.errors import InputError, unknown_name
-from planner.files import parse_toml, read_bytes
-from planner.quantities import parse_number
-from planner.schema import Format, Name, Names, Table, validate
+from planner.errors import InputError
+from planner.schema import Format, Name, Names, Section, TableT, validate
 
-DATA_NAMES = ("fashion-mnist", "mnist", "cifar-10", "sample")
 DEFAULT_RADII = {"mnist": 1.5, "cifar-10": 0.5}
 DEFAULT_RADIUS = 1.0
 MAX_EXHAUSTIVE_DEFENSES = 8
@@ -25,6 +21,12 @@ Epochs = Annotated[int, Field(ge=1, le=10**4)]
 Positive = Annotated[float, Field(gt=0)]
 Ids = Annotated[Names, BeforeValidator(lambda v: [str(n).casefold() for n in v] if isinstance(v, list) else v)]
 Method = Literal["fgs", "pgd", "deepfool", "cw"]
+Resize = Literal["antialiased", "bilinear", "nearest"]
+Convention = Annotated[
+    Literal["0..1", "0..255", "-1..1", "imagenet", "caffe"],
+    BeforeValidator(lambda v: re.sub(r"(?<=\d) *(-|to|\.{2,}) *(?=\d)", "..", str(v).strip().casefold())),
+]
+PerChannel = BeforeValidator(lambda v: v if isinstance(v, list | tuple) else re.findall(r"[^\s,;()\[\]]+", str(v)))
 
 _OPTIONS = {
     "fgs": {"epsilon"},
@@ -34,7 +36,7 @@ _OPTIONS = {
 }
 
 
-class Networks(Table):
+class Architectures(Section):
     classifier: Annotated[Literal["small", "vgg"], Folded] = "small"
     autoencoder: Annotated[Literal["auto", "dense", "convolutional"], Folded] = "auto"
     reduced: Annotated[Literal["retrain", "upsample"], Folded] = "retrain"
@@ -42,7 +44,7 @@ class Networks(Table):
     squeeze_bits: Annotated[int, Field(ge=1, le=7)] = 3
 
 
-class Fitting(Table):
+class Fitting(Section):
     epochs: Epochs
     batch_size: Count = 200
     optimizer: Annotated[Literal["adam", "rmsprop"], Folded] = "adam"
@@ -58,7 +60,7 @@ class AdversarialFitting(Fitting):
     forgiveness: Annotated[float, Field(ge=0, le=1)] = 0
 
 
-class Training(Table):
+class Training(Section):
     clf: Fitting = Fitting(epochs=20)
     dae: Fitting = Fitting(epochs=150)
     ae: Fitting = Fitting(epochs=100, batch_size=500)
@@ -68,7 +70,7 @@ class Training(Table):
     adv_mlp: tuple[AdversarialFitting, ...] = ()
 
 
-class DaeExamples(Table):
+class DaeExamples(Section):
     """How many training images each attack perturbs for the DAE to learn from."""
 
     fgs: Annotated[int, Field(ge=0)] = 60_000
@@ -76,7 +78,7 @@ class DaeExamples(Table):
     cw: Annotated[int, Field(ge=0)] = 1_000
 
 
-class Attack(Table):
+class Attack(Section):
     method: Annotated[Method, Folded]
     images: Count = 1000
     targets: Annotated[Literal["all", "single", "plans"], Folded] | tuple[Ids, ...] = "single"
@@ -109,13 +111,15 @@ class Attack(Table):
         return options
 
 
-class Evidence(Table):
+class JointAttacks(Section):
     images: Annotated[int, Field(ge=0, le=100_000)] = 0
     every_set_of: Annotated[Ids, Field(max_length=MAX_EXHAUSTIVE_DEFENSES)] = ()
     gallery: Annotated[int, Field(ge=0, le=16)] = 8
 
 
-class Recipe(Table):
+class Recipe(Section):
+    """How to train and attack: the data, the user's own files, and every setting."""
+
     format: Format = 1
     name: Name = "custom"
     data: str = "fashion-mnist"
@@ -124,16 +128,23 @@ class Recipe(Table):
     train_images: Count | None = None
     evaluate_on: Annotated[Literal["test", "validation"], Folded] = "test"
     classifier: str | None = None
+    inputs: Convention | None = None
+    mean: Annotated[tuple[float, ...], PerChannel] | None = None
+    std: Annotated[tuple[Positive, ...], PerChannel] | None = None
+    head: str | None = None
+    resize: Annotated[Resize, Folded] | None = None
     code: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Annotated[Literal["auto", "float32"], Folded] = "auto"
+    norm: Annotated[Literal["l2"], Folded] = "l2"
     epsilon: Positive | None = None
     defenses: Ids = ()
-    networks: Networks = Networks()
+    networks: Architectures = Architectures()
     training: Training = Training()
     dae_examples: DaeExamples = DaeExamples()
     attacks: dict[Annotated[Name, Folded], Attack] = Field(default_factory=dict)
-    evidence: Evidence = Evidence()
+    evidence: JointAttacks = JointAttacks()
+    families: dict[Name, dict[str, Any]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _attacks_something(self) -> Self:
@@ -144,6 +155,21 @@ class Recipe(Table):
         if reserved := {"clean", "joint", "transfer", "tighten"} & set(self.attacks):
             raise ValueError(f"attacks: the name {reserved.pop()!r} is reserved")
         return self
+
+    @model_validator(mode="after")
+    def _inputs_are_stated_once(self) -> Self:
+        if not self.classifier and (self.inputs or self.mean or self.std or self.head):
+            raise ValueError("inputs, mean, std and head describe your own model; name it with --classifier")
+        if self.inputs and (self.mean or self.std):
+            raise ValueError("give either inputs, or mean and std")
+        if self.mean and self.std and 1 != len(self.mean) != len(self.std) != 1:
+            raise ValueError("mean and std need one figure each, or one for each channel")
+        return self
+
+    @property
+    def resizing(self) -> Resize:
+        """A user's model has probably seen images as Keras's `image_dataset_from_directory` resizes them."""
+        return self.resize or ("bilinear" if self.classifier else "antialiased")
 
     @property
     def data_name(self) -> str:
@@ -167,88 +193,15 @@ class Recipe(Table):
                 "If you trust it, pass --trust (in Python, trust=True)"
             )
 
-    def on_data(self, data: str | None) -> Self:
-        """The same recipe on a copy of its data. The radius is pinned, since its default follows the data's name."""
-        return self.model_copy(update={"data": located_data(data, Path()), "epsilon": self.radius}) if data else self
+    def family(self, name: str, schema: type[TableT]) -> TableT:
+        """The table `[families.NAME]`, checked against a schema that the family's own file declares."""
+        return validate(schema, self.families.get(name, {}), f"recipe {self.name}: families.{name}")
 
     def as_table(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True)
-
-
-def bundled_recipes() -> dict[str, Path]:
-    folder = Path(str(files("planner.data"))) / "recipes"
-    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
-
-
-def load_recipe(
-    name: str,
-    *,
-    data: str | None = None,
-    classifier: str | None = None,
-    classes: str | None = None,
-    epsilon: str | None = None,
-) -> Recipe:
-    """A recipe file or a bundled recipe, with options as typed. `paper` on `mnist` means `paper-mnist`."""
-    if not Path(name).is_file() and (own := f"{name}-{known_as(data or '')}".casefold()) in bundled_recipes():
-        name = own
-    changes = {
-        "data": data and located_data(data, Path()),
-        "classifier": classifier and _located(classifier, Path()),
-        "classes": classes and classes.split(","),
-        "epsilon": epsilon and parse_number("--epsilon", epsilon),
-    }
-    table = _read(name, Path(), ()) | {key: value for key, value in changes.items() if value is not None}
-    return validate(Recipe, table, name)
+        return self.model_dump(mode="json", exclude_none=True, exclude=None if self.families else {"families"})
 
 
 def known_as(data: str) -> str:
     """A local copy such as `mnist.npz` or `cifar10/` gets its data set's recipe and radius."""
     stem = Path(data).stem.casefold()
     return "cifar-10" if re.match(r"cifar[-_]?10(?!\d)", stem) else stem
-
-
-def located_data(data: str, folder: Path) -> str:
-    """A data set's name, or an absolute path. A folder named like a data set is written `./mnist`."""
-    return data.casefold() if data.casefold() in DATA_NAMES else _located(data, folder)
-
-
-def _located(path: str, folder: Path) -> str:
-    return str((folder / Path(path).expanduser()).resolve())
-
-
-def _read(name: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
-    path, bundled = folder / Path(name).expanduser(), bundled_recipes()
-    if not path.is_file():
-        if name.casefold() not in bundled:
-            raise InputError(f"{path}: no such file, and " + unknown_name("bundled recipe", name, bundled))
-        path = bundled[name.casefold()]
-    if path.resolve() in extended_by:
-        raise InputError(f"{path}: extends: the recipe extends itself")
-    table = _normalise(parse_toml(read_bytes(path), str(path)))
-    table.setdefault("name", path.stem)
-    for key, locate in ("data", located_data), ("classifier", _located), ("code", _located):
-        if isinstance(table.get(key), str):
-            table[key] = locate(table[key], path.parent)
-    if "extends" not in table:
-        return table
-    return _merge(_read(str(table.pop("extends")), path.parent, (*extended_by, path.resolve())), table)
-
-
-def _normalise(table: dict[str, Any], are_names: bool = False) -> dict[str, Any]:
-    """Spell keys one way, so that they merge with those of the recipe being extended."""
-    normal = {}
-    for typed, value in table.items():
-        key = typed.casefold() if are_names else typed.casefold().replace("-", "_")
-        normal[key] = _normalise(value, key == "attacks") if isinstance(value, dict) else value
-    return normal
-
-
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge key by key, and `false` in place of a table removes it."""
-    merged = base | changes
-    for key, value in changes.items():
-        if isinstance(base.get(key), dict) and isinstance(value, dict):
-            merged[key] = _merge(base[key], value)
-        elif isinstance(base.get(key), dict) and value is False:
-            del merged[key]
-    return merged

@@ -1,6 +1,8 @@
 """The `planner` command. Commands import what they need when they run, which keeps `--help` quick."""
 
+import io
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -19,6 +21,15 @@ class _Commands(click.Group):
         except PlannerError as error:
             click.echo(str(error) if isinstance(error, NothingFits) else f"Error: {error}", err=True)
             sys.exit(error.exit_status)
+        except BrokenPipeError:
+            raise  # Click ends quietly.
+        except OSError as error:
+            # A full or read-only disk can strike wherever something is written.
+            with suppress(OSError):
+                click.echo(f"Error: {error.filename or 'cannot write the output'}: {error.strerror or error}", err=True)
+            # What could not be written would fail again, with a traceback, when Python exits.
+            sys.stdout = io.StringIO()
+            sys.exit(1)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             sys.exit(130)

@@ -14,6 +14,14 @@ from .options import together
 _data = click.option(
     "--data", metavar="NAME|PATH", help="fashion-mnist, mnist, cifar-10, IDX files, .npz or class folders."
 )
+_model = together(
+    click.option("--classifier", metavar="FILE", help="Your trained .keras or .h5 model. Loading it can run code."),
+    click.option("--inputs", metavar="NAME", help="What your model takes: 0..1, 0..255, -1..1, imagenet or caffe."),
+    click.option("--mean", metavar="M[,M,M]", help="Or it takes (pixels - mean) / std, with pixels from 0 to 1."),
+    click.option("--std", metavar="S[,S,S]", help="See --mean."),
+    click.option("--head", metavar="NAME", help="The output that classifies, if your model has several."),
+    click.option("--resize", metavar="METHOD", help="For image files: bilinear, nearest or antialiased."),
+)
 _trust = click.option("--trust", is_flag=True, help="Allow the recipe's own model or Python file to run.")
 _cluster = together(
     click.option("--workers", "count", type=click.IntRange(1, 256), metavar="N", help="Use a local Dask cluster of N."),
@@ -30,23 +38,27 @@ def _require_training() -> None:
     "--recipe", default="standard", show_default=True, metavar="NAME|FILE", help="quick, standard, paper or a file."
 )
 @_data
-@click.option("--classifier", metavar="FILE", help="Your trained .keras model. Loading it can run code.")
+@_model
 @click.option("--classes", metavar="A,B,...", help="The class names, in the order of the model's outputs.")
-@click.option("--epsilon", metavar="RADIUS", help="The L2 radius to train for and to plan at.")
+@click.option("--epsilon", metavar="RADIUS", help="The radius to train for and to plan at.")
 @click.option("--output", type=Path, default="study", show_default=True, metavar="DIR", help="The study's folder.")
 @_cluster
 @click.option("--force", is_flag=True, help="Use a folder that holds other files, or replace an edited study.")
 def measure(recipe: str, output: Path, count: int | None, scheduler: str | None, force: bool, **changes: Any) -> None:
     """Train and attack, to get a study. The same command resumes."""
     _require_training()
-    from planner.training.coordinator import Workers
-    from planner.training.measuring.measure import measure as measure_study
-    from planner.training.recipe import load_recipe
+    from planner.training.commands.measuring.measure import measure as measure_study
+    from planner.training.commands.project import Workers
+    from planner.training.recipe_file import files_of, load_recipe
 
-    study = measure_study(load_recipe(recipe, **changes), output, Workers(count, scheduler), force=force)
+    loaded, workers = load_recipe(recipe, **changes), Workers(count, scheduler)
+    study = measure_study(loaded, output, workers, recipe_files=files_of(recipe), force=force)
     click.echo(f"Wrote a study of {len(study.components)} components and {len(study.defenses)} defenses to {output}.")
+    if fed := study.manifest.provenance.get("classifier_fed_with"):
+        own = [f"{study.matrix.clean[study.defenses.index('none')]:.1f}% clean, "] if "none" in study.defenses else []
+        click.echo(f"Your model: {''.join(own)}with {fed}.")
     if shared := study.manifest.provenance.get("timed_beside_other_work"):
-        click.echo(f"Other work shared the cores with {', '.join(shared)}, so those costs are too high or absent.")
+        click.echo(f"Other work shared the hardware with {', '.join(shared)}, so those costs are too high or absent.")
     if study.evidence and (missed := sum(study.evidence.missed.values())):
         click.echo(f"Joint attacks missed {missed} images, over all target sets. Plans say where that matters.")
     click.echo(f"Next: planner plan --study {shlex.quote(str(output))} --budget 400s")
@@ -58,37 +70,39 @@ def measure(recipe: str, output: Path, count: int | None, scheduler: str | None,
 @click.option("--budget", metavar="TIME", help="In place of the schedule's budget. Time already spent in DIR counts.")
 @click.option("--step", metavar="COMPONENT", help="Train just this and what it requires, without a deadline.")
 @_data
+@_model
+@click.option("--relative-to", type=Path, metavar="DIR", help="Where the schedule's paths start. Default: its folder.")
 @click.option("--reuse", type=Path, multiple=True, metavar="DIR", help="Also take trained components from here.")
 @click.option("--no-reuse", is_flag=True, help="Take nothing from the folder of the schedule's study.")
 @_cluster
 @_trust
 @click.option("--force", is_flag=True, help="Use a folder that holds other files, or another schedule's run.")
-def run(schedule: str, output: Path, data: str | None, trust: bool, **options: Any) -> None:
+def run(schedule: str, output: Path, **options: Any) -> None:
     """Train a schedule within its budget. The same command resumes.
 
     SCHEDULE is the JSON of `planner plan`, or - for standard input.
     """
     _require_training()
-    from planner.training.coordinator import Workers
-    from planner.training.running.run import RunOptions
-    from planner.training.running.run import run as run_schedule
-    from planner.training.running.schedule_file import read_schedule, recipe_of
+    from planner.training.commands.project import Workers
+    from planner.training.commands.running.run import RunOptions
+    from planner.training.commands.running.run import run as run_schedule
 
     from ..durations import parse_duration
     from ..output.document import as_text
+    from ..schedule_file import read_schedule
 
     # A script's background jobs start with Ctrl-C ignored, and would train on after the script has ended.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    planned = read_schedule(schedule)
-    of_study = [Path(planned.run.folder)] if planned.run.folder and not options["no_reuse"] else []
+    budget, base = options.pop("budget"), options.pop("relative_to")
     chosen = RunOptions(
-        workers=Workers(options["count"], options["scheduler"]),
-        budget=None if options["budget"] is None else parse_duration(options["budget"]),
-        step=options["step"],
-        reuse=[*options["reuse"], *of_study],
-        force=options["force"],
+        workers=Workers(options.pop("count"), options.pop("scheduler")),
+        bases=[base or Path(schedule).parent, Path()],
+        budget=None if budget is None else parse_duration(budget),
+        reuses_study=not options.pop("no_reuse"),
+        **{name: options.pop(name) for name in ("step", "reuse", "trust", "force")},
+        changes=options,
     )
-    report, succeeded = run_schedule(planned, recipe_of(planned, data, trust=trust), output, chosen)
+    report, succeeded = run_schedule(read_schedule(schedule), output, chosen)
     click.echo(as_text(report), nl=False)
     if not succeeded:
         raise PlannerError("the deadline came before any defense was ready; what was trained is saved")
@@ -100,7 +114,7 @@ def run(schedule: str, output: Path, data: str | None, trust: bool, **options: A
 @click.option(
     "--images", type=click.IntRange(1, 100_000), default=1000, metavar="N", help="At most this many; default 1,000."
 )
-@click.option("--epsilon", metavar="RADIUS", help="In place of the plan's L2 radius.")
+@click.option("--epsilon", metavar="RADIUS", help="In place of the plan's radius.")
 @_data
 @_trust
 @click.option("--format", "file_format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
@@ -109,7 +123,7 @@ def verify(
 ) -> None:
     """Attack a run's mix on test images that planning never used."""
     _require_training()
-    from planner.training.running.verify import verify as verify_run
+    from planner.training.commands.verify import verify as verify_run
 
     from ..output.document import as_text
     from ..quantities import parse_number, parse_percent
@@ -117,7 +131,7 @@ def verify(
     floor = parse_percent("--require", require) or 0
     radius = None if epsilon is None else parse_number("--epsilon", epsilon)
     found = verify_run(folder, count=images, epsilon=radius, **source)
-    click.echo(as_json(vars(found)) if file_format == "json" else as_text(found.blocks()), nl=False)
+    click.echo(as_json(found.record()) if file_format == "json" else as_text(found.blocks()), nl=False)
     if found.worst_case < floor:
         raise PlannerError(f"{found.worst_case:.2f}% is below the required {floor:g}%")
 
@@ -133,7 +147,7 @@ def predict(folder: Path, images: tuple[Path, ...], trust: bool, file_format: st
     IMAGES are image files, folders of them, or .npy or .npz arrays.
     """
     _require_training()
-    from planner.training.running.predict import predict as classify
+    from planner.training.commands.predict import predict as classify
 
     from ..output.document import Table, as_csv
 
@@ -149,10 +163,10 @@ def predict(folder: Path, images: tuple[Path, ...], trust: bool, file_format: st
 def export(folder: Path, output: Path, trust: bool) -> None:
     """Write a run's mix as a TensorFlow SavedModel."""
     _require_training()
-    from planner.training.running.predict import export as export_run
+    from planner.training.commands.predict import export as export_run
 
     export_run(folder, output, trust=trust)
-    click.echo(f"Wrote {output}. Use it as: tf.saved_model.load(path).serve(images)")
+    click.echo(f"Wrote {output}. Use it as: model = tf.saved_model.load({str(output)!r}); model.serve(images)")
 
 
 COMMANDS = [measure, run, verify, predict, export]

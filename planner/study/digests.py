@@ -17,3 +17,5 @@ class Digests(Section):
     """Of the training images."""
     planning_images: Annotated[str, Field(pattern=rf"^([0-9a-f]{{{IMAGE_DIGEST_LENGTH}}})*$")]
     """A digest per image that planning used, concatenated."""
+    model: Annotated[str, Field(pattern=r"^[0-9a-f]+$")] | None = None
+    """Of the user's own model, its preprocessing and their Python file, if the recipe names any."""

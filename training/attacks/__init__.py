@@ -1,4 +1,4 @@
-"""L2 attacks on sets of defenses.
+"""Attacks on sets of defenses.
 
 Each is `attack(models, images, labels, *, options)`: `models` is a list of callables from [0, 1]
 images to logits, and the result is a NumPy array of adversarial images.
@@ -11,9 +11,18 @@ from planner.files import Array
 from .carlini_wagner import carlini_wagner
 from .deepfool import deepfool
 from .fixed_radius import fgs, pgd
-from .joint import joint
+from .joint import joint, transfer
+from .tighten import tighten
 
 __all__ = ["carlini_wagner", "deepfool", "fgs", "joint", "pgd"]
 
-METHODS: dict[str, Callable[..., Array]] = {"fgs": fgs, "pgd": pgd, "cw": carlini_wagner, "deepfool": deepfool}
-"""The averaged-gradient attacks, by their ids in recipes and studies."""
+METHODS: dict[str, Callable[..., Array]] = {
+    "fgs": fgs,
+    "pgd": pgd,
+    "cw": carlini_wagner,
+    "deepfool": deepfool,
+    "joint": joint,
+    "transfer": transfer,
+    "tighten": tighten,
+}
+"""By their ids in recipes and studies."""

@@ -6,13 +6,11 @@ import numpy as np
 
 from planner.files import Array
 
-from ..backend import tf
-from .geometry import flat, lengths, nearest_crossing, usable
-from .targets import Targets, Tensor, gradient, split_logits
+from ..backend import Tensor, tf
+from ..threat import Norm
+from .targets import Targets, flat, gradient, split_logits, usable
 
 BEST_RIVAL = -1
-# An example must stay one in a batch of another size, where float32 sums round differently.
-_ROUNDING = 2e-5
 # A walk that is this much longer than the best example, a third of the way in, will not catch up.
 _HOPELESS = 1.15
 _LAST_PULL = 0.05
@@ -26,8 +24,8 @@ class BoundarySearch:
     Points are flat images. Methods take `rows`, the images to work on.
     """
 
-    def __init__(self, targets: Sequence[Targets], images: Array, labels: Array) -> None:
-        self.targets = targets
+    def __init__(self, targets: Sequence[Targets], images: Array, labels: Array, norm: Norm) -> None:
+        self.targets, self.norm = targets, norm
         self.originals, self.labels = flat(images), labels
         self.best = self.originals.copy()
         self.norms = np.full(len(images), np.inf, np.float32)
@@ -40,17 +38,18 @@ class BoundarySearch:
         for target in self.targets:
             if fooling.any():
                 logits = target.predict(self.as_images(points[fooling]))[:, 0]
-                fooling[fooling] = _is_fooled(logits, self.labels[rows[fooling]])
+                fooling[fooling] = _is_fooled(target, logits, self.labels[rows[fooling]])
         self._keep(rows[fooling], points[fooling])
         return fooling
 
     def linearise(self, rows: Array, points: Array, rivals: Array) -> tuple[Array, Array, Array]:
         """Each target's margin over its rival class and that margin's gradient, and who fools all."""
         images, labels = self.as_images(points), self.labels[rows]
-        results = [
-            _margin_and_gradient(target, images, labels, rivals[:, index]) for index, target in enumerate(self.targets)
-        ]
-        fooling = np.all([_is_fooled(logits, labels) for logits, _, _ in results], axis=0)
+        results, fooling = [], np.ones(len(rows), bool)
+        for index, target in enumerate(self.targets):
+            results.append(target.run(margin_and_gradient, images, labels, rivals[:, index]))
+            target.count(len(rows), len(rows))
+            fooling &= _is_fooled(target, results[-1][0], labels)
         self._keep(rows[fooling], points[fooling])
         margins = np.stack([margin for _, margin, _ in results], axis=1)
         return margins, np.stack([flat(slope) for _, _, slope in results], axis=1), fooling
@@ -62,7 +61,7 @@ class BoundarySearch:
             found.append(target.run(_survey_graph, images, labels, np.int32(width)))
             target.count(len(rows), found[-1][0].size)
         classes, margins, slopes = (np.stack(values, 1) for values in zip(*found, strict=True))
-        normals, limits = _half_spaces(points[:, None], margins, slopes)
+        normals, limits = self._half_spaces(points[:, None], margins, slopes)
         return classes, normals, limits
 
     def ranked_rivals(self, rows: Array) -> tuple[Array, Array]:
@@ -79,7 +78,7 @@ class BoundarySearch:
         ranked, leads = self.ranked_rivals(rows)
         rivals = ranked[..., 0].copy()
         margins, slopes, _ = self.linearise(rows, originals, rivals)
-        steepest = _usable_steepness(originals, slopes[:, 0])
+        steepest = self._usable_steepness(originals, slopes[:, 0])
         nearest = margins[:, 0] / steepest
         for rank in range(1, min(candidates, ranked.shape[-1])):
             # A gradient costs a pass. Skip rivals that could win only by being far steeper than any yet.
@@ -88,14 +87,14 @@ class BoundarySearch:
                 break
             rival = ranked[worth, :, rank]
             margin, slope, _ = self.linearise(rows[worth], originals[worth], rival)
-            steepness = _usable_steepness(originals[worth], slope[:, 0])
+            steepness = self._usable_steepness(originals[worth], slope[:, 0])
             steepest[worth] = np.maximum(steepest[worth], steepness)
             distance = margin[:, 0] / steepness
             closer = distance < nearest[worth]
             won = worth[closer]
             nearest[won], rivals[won] = distance[closer], rival[closer]
             margins[won], slopes[won] = margin[closer], slope[closer]
-        return self._project(originals, *_half_spaces(originals, margins, slopes)), rivals
+        return self._project(originals, *self._half_spaces(originals, margins, slopes)), rivals
 
     def walk(self, rows: Array, points: Array, rivals: Array, steps: int, first_pull: float = 1.0) -> None:
         """Pull each point towards its original, then project it back across the linearised boundaries.
@@ -107,9 +106,9 @@ class BoundarySearch:
                 return
             margins, slopes, _ = self.linearise(rows, points, rivals)
             anchor = points - pull * (points - self.originals[rows])
-            points = self._project(anchor, *_half_spaces(points, margins, slopes))
+            points = self._project(anchor, *self._half_spaces(points, margins, slopes))
             if number >= steps // 3:
-                hopeful = lengths(points - self.originals[rows]) < _HOPELESS * self.norms[rows]
+                hopeful = self.norm.lengths(points - self.originals[rows]) < _HOPELESS * self.norms[rows]
                 rows, points, rivals = rows[hopeful], points[hopeful], rivals[hopeful]
         if len(rows):
             self._land(rows, points, rivals)
@@ -118,12 +117,12 @@ class BoundarySearch:
         """Push the points that stopped just short over the boundaries, further at each try."""
         for overshoot in np.geomspace(0.002, 0.5, 9, dtype=np.float32):
             margins, slopes, fooling = self.linearise(rows, points, rivals)
-            distance = lengths(points - self.originals[rows])
+            distance = self.norm.lengths(points - self.originals[rows])
             going = ~fooling & (distance < self.norms[rows])
             if not going.any():
                 return
             rows, points, rivals = rows[going], points[going], rivals[going]
-            normals, limits = _half_spaces(points, margins[going], slopes[going])
+            normals, limits = self._half_spaces(points, margins[going], slopes[going])
             # In proportion to each boundary's own distance: where two nearly cancel, equal pushes would cost far more.
             reach = np.vecdot(normals, self.originals[rows, None]) - limits
             least = 5 * overshoot * np.maximum(distance[going], 0.1)[:, None] * normals.any(-1)
@@ -146,35 +145,26 @@ class BoundarySearch:
         return points.reshape(-1, *self.targets[0].image_shape)
 
     def _project(self, anchor: Array, normals: Array, limits: Array) -> Array:
-        return nearest_crossing(anchor, normals, limits, iterations=3 if len(self.targets) == 1 else 5)
+        return self.norm.nearest_crossing(anchor, normals, limits, iterations=3 if len(self.targets) == 1 else 5)
 
     def _keep(self, rows: Array, points: Array) -> None:
-        norms = lengths(points - self.originals[rows])
+        norms = self.norm.lengths(points - self.originals[rows])
         better = norms < self.norms[rows]
         self.best[rows[better]], self.norms[rows[better]] = points[better], norms[better]
 
+    def _half_spaces(self, points: Array, margins: Array, slopes: Array) -> tuple[Array, Array]:
+        """Where each linearised margin is spent: `normals @ point <= limits`."""
+        steepness = self.norm.steepness(slopes)
+        inverse = np.divide(1, steepness, out=np.zeros_like(steepness), where=steepness > 1e-18)
+        normals = slopes * inverse[..., None]
+        return normals, np.vecdot(normals, points[..., None, :]) - np.nan_to_num(margins) * inverse
 
-def _half_spaces(points: Array, margins: Array, slopes: Array) -> tuple[Array, Array]:
-    """Where each linearised margin is spent: `normals @ point <= limits`."""
-    steepness = np.sqrt(np.vecdot(slopes, slopes))
-    inverse = np.divide(1, steepness, out=np.zeros_like(steepness), where=steepness > 1e-18)
-    normals = slopes * inverse[..., None]
-    return normals, np.vecdot(normals, points[..., None, :]) - np.nan_to_num(margins) * inverse
-
-
-def _usable_steepness(points: Array, slopes: Array) -> Array:
-    """A gradient's length without the pixels that it would push out of [0, 1]."""
-    return np.maximum(lengths(usable(slopes, points)), 1e-18)
+    def _usable_steepness(self, points: Array, slopes: Array) -> Array:
+        return np.maximum(self.norm.steepness(usable(slopes, points)), 1e-18)
 
 
-def _is_fooled(logits: Array, labels: Array) -> Array:
-    true = np.take_along_axis(logits, labels[:, None], 1)[:, 0]
-    return logits.max(1) - true > _ROUNDING * np.abs(logits).max(1)
-
-
-def _margin_and_gradient(target: Targets, images: Array, labels: Array, rivals: Array) -> list[Array]:
-    target.count(len(images), len(images))
-    return target.run(_margin_graph, images, labels, rivals)
+def _is_fooled(target: Targets, logits: Array, labels: Array) -> Array:
+    return logits.max(1) - np.take_along_axis(logits, labels[:, None], 1)[:, 0] > target.tolerance
 
 
 def _survey_graph(target: Targets, images: Tensor, labels: Tensor, width: Tensor) -> list[Tensor]:
@@ -192,7 +182,8 @@ def _survey_graph(target: Targets, images: Tensor, labels: Tensor, width: Tensor
     return [rivals, true[:, None] - rival_logits, tf.transpose(slopes, (1, 0, 2))]
 
 
-def _margin_graph(target: Targets, images: Tensor, labels: Tensor, rivals: Tensor) -> list[Tensor]:
+def margin_and_gradient(target: Targets, images: Tensor, labels: Tensor, rivals: Tensor) -> list[Tensor]:
+    """One target's logits, its margin over each image's rival, and that margin's gradient."""
     with tf.GradientTape() as tape:
         tape.watch(images)
         logits = target.logits(images)

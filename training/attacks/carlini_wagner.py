@@ -7,8 +7,8 @@ import numpy as np
 
 from planner.files import Array
 
-from ..backend import tf
-from .targets import Model, Targets, Tensor, gradient, margins, prepare
+from ..backend import Tensor, tf
+from .targets import Model, Targets, gradient, margins, prepare
 
 # Adam steps between two looks at which images have converged.
 _WINDOW = 10
@@ -91,7 +91,7 @@ def _descend(
             loss = squared + constant * tf.reduce_mean(tf.nn.relu(margin), 1)
         slope = gradient(tape, loss, variable)
         # A margin within rounding error of zero could change sign in a batch of another size.
-        fooled = tf.reduce_sum(tf.cast(margin < -1e-4, tf.int32), 1)
+        fooled = tf.reduce_sum(tf.cast(margin < -targets.tolerance, tf.int32), 1)
         better = (fooled > most_fooled) | ((fooled == most_fooled) & (squared < shortest))
         age += 1
         mean = _BETAS[0] * mean + (1 - _BETAS[0]) * slope

@@ -7,8 +7,8 @@ import numpy as np
 
 from planner.files import Array
 
-from ..backend import tf
-from .targets import Model, Targets, Tensor, gradient, prepare
+from ..backend import Tensor, tf
+from .targets import Model, Targets, gradient, prepare
 
 # Carries an image across a boundary that it has reached exactly.
 _NUDGE = 1e-4

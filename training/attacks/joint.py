@@ -1,4 +1,4 @@
-"""The joint attack: the smallest L2 perturbation that fools every target at once."""
+"""The joint attack: the smallest perturbation that fools every target at once."""
 
 import warnings
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ import numpy as np
 
 from planner.files import Array
 
+from ..threat import norm_named
 from .boundary import BoundarySearch
 from .fallbacks import rescue, try_other_rivals
-from .geometry import flat, lengths
 from .rivals import best_combination
-from .rounding import round_across
-from .targets import Model, prepare, targets_of
+from .rounding import draw_back, round_across
+from .targets import Model, flat, prepare, targets_of
 
 _CURVED = 0.8
 _FOCUS_STEPS = 24
@@ -33,6 +33,7 @@ def joint(
     candidates: int = 9,
     starts: Sequence[Array] = (),
     focus: float | None = None,
+    norm: str = "l2",
 ) -> Array:
     """Find the shortest example that all `models` get wrong, for each image.
 
@@ -46,7 +47,7 @@ def joint(
     steps *= 1 if starts else min(len(models), 2)
     result, missed = images.copy(), 0
     for part in together.batches(len(images)):
-        search = BoundarySearch(targets, images[part], labels[part])
+        search = BoundarySearch(targets, images[part], labels[part], norm_named(norm))
         rows = np.arange(len(search.labels))
         if points := [flat(np.asarray(start[part], np.float32)) for start in starts]:
             _continue_from(search, points, steps)
@@ -55,6 +56,7 @@ def joint(
         if len(models) > 1:
             _switch_rivals(search, np.flatnonzero(~search.settled), steps)
         round_across(search, points)
+        draw_back(search)
         if focus is not None:
             reach, ranks = (1.6, 5) if len(models) == 1 else (1.25, 2)
             near = np.flatnonzero((search.norms > focus) & (search.norms < reach * focus) & ~search.settled)
@@ -62,6 +64,7 @@ def joint(
                 _switch_rivals(search, near, _FOCUS_STEPS)
             try_other_rivals(search, near, _FOCUS_STEPS, ranks)
         rescue(search, np.flatnonzero(np.isinf(search.norms)))
+        draw_back(search)
         result[part] = search.as_images(search.best)
         missed += int(np.isinf(search.norms).sum())
     if missed:
@@ -80,7 +83,7 @@ def _from_scratch(search: BoundarySearch, rows: Array, steps: int, candidates: i
     rows, points = rows[going], points[going]
     search.walk(rows, points, rivals[going], steps)
     # Where the first step misjudged the distance, it may have misjudged the class as well.
-    surprise = search.norms[rows] / np.maximum(lengths(points - search.originals[rows]), 1e-9)
+    surprise = search.norms[rows] / np.maximum(search.norm.lengths(points - search.originals[rows]), 1e-9)
     try_other_rivals(search, rows[(surprise < _CURVED) | (surprise > 1 / _CURVED)], steps, ranks=3)
 
 
@@ -89,7 +92,7 @@ def _switch_rivals(search: BoundarySearch, rows: Array, steps: int) -> None:
     rows = rows[(search.norms[rows] > 0) & np.isfinite(search.norms[rows])]
     if len(rows):
         points, rivals = best_combination(search, rows, search.best[rows], _SWITCH_WIDTH)
-        shorter = lengths(points - search.originals[rows]) < 0.995 * search.norms[rows]
+        shorter = search.norm.lengths(points - search.originals[rows]) < 0.995 * search.norms[rows]
         leaders = np.stack([t.predict(search.as_images(search.best[rows]))[:, 0].argmax(1) for t in search.targets], 1)
         going = shorter & (rivals != leaders).any(1)
         search.walk(rows[going], points[going], rivals[going], steps // 2, first_pull=0.5)
@@ -98,7 +101,7 @@ def _switch_rivals(search: BoundarySearch, rows: Array, steps: int) -> None:
 def _continue_from(search: BoundarySearch, starts: list[Array], steps: int) -> None:
     """Walk on from the best start. With subsets' examples as starts, the longest is a lower bound."""
     rows = np.arange(len(search.labels))
-    norms = np.stack([lengths(start - search.originals) for start in starts])
+    norms = np.stack([search.norm.lengths(start - search.originals) for start in starts])
     for start, norm in zip(starts, norms, strict=True):
         shorter = rows[norm < search.norms]
         search.offer(shorter, start[shorter])
@@ -108,7 +111,9 @@ def _continue_from(search: BoundarySearch, starts: list[Array], steps: int) -> N
     search.walk(unsettled, longest[unsettled], search.best_rivals(unsettled), steps, first_pull=0.5)
 
 
-def transfer(models: Sequence[Model], images: Array, labels: Array, *, starts: Sequence[Array]) -> Array:
+def transfer(
+    models: Sequence[Model], images: Array, labels: Array, *, starts: Sequence[Array], norm: str = "l2"
+) -> Array:
     """Shorten one model's examples (the first of `starts`) with the directions that fooled others.
 
     A model with useless gradients resists its own attack and still falls to these.
@@ -117,12 +122,12 @@ def transfer(models: Sequence[Model], images: Array, labels: Array, *, starts: S
     own, *donors = starts
     result = images.copy()
     for part in target.batches(len(images)):
-        search = BoundarySearch([target], images[part], labels[part])
+        search = BoundarySearch([target], images[part], labels[part], norm_named(norm))
         rows = np.arange(len(search.labels))
         search.offer(rows, flat(own[part]))
         for donor in donors:
             shift = flat(donor[part]) - search.originals
-            norms = lengths(shift)
+            norms = search.norm.lengths(shift)
             usable = rows[(norms > 0) & (search.norms > 0)]
             stretch = np.minimum(0.98 * search.norms[usable] / norms[usable], 4)[:, None]
             points = np.clip(search.originals[usable] + stretch * shift[usable], 0, 1)

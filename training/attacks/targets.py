@@ -9,13 +9,16 @@ import numpy as np
 from planner.errors import InputError
 from planner.files import Array
 
-from ..backend import keras, tf
-
-Tensor = Any
-Model = Callable[..., Tensor]
+from ..backend import Tensor, tf
+from ..datasets.arrays import as_labels
+from ..models.gradients import Examined, call, examine
+from ..models.gradients import Model as Model
+from ..models.networks import stages_of
 
 # Enough images to keep the cores busy, few enough for a layer's activations to stay in cache.
 BATCH_VALUES = 128 * 28 * 28
+# An example must stay one in a batch of another size, where float32 sums round differently.
+_ROUNDING = 2e-5
 
 
 class Targets:
@@ -28,8 +31,13 @@ class Targets:
         self.passes = np.zeros(2, np.int64)
         """Forward and backward passes so far, each of one image through one model."""
         self._compiled: dict[tuple[Any, ...], Any] = {}
-        self._pipelines = [_stages(model, image_shape) for model in models]
-        self.first_stage = self._pipelines[0][0][0]
+        views = [examined(model, image_shape) for model in models]
+        self._pipelines = [stages_of(view.model) for view in views]
+        self._compiles_each_size = any(view.compiles_each_size for view in views)
+        self.classes, self.levels = views[0].classes, views[0].levels
+        # Not the logits' size at the example: with two classes, they may both be zero at the boundary.
+        self.tolerance = _ROUNDING * max(view.logit_size for view in views)
+        """A margin that is nearer to zero may be a rounding error."""
 
     def logits(self, images: Tensor) -> Tensor:
         """Shaped (image, target, class)."""
@@ -37,28 +45,33 @@ class Targets:
         logits = []
         for pipeline in self._pipelines:
             prefix: tuple[int, ...] = ()
-            for stage, masks_gradient in pipeline:
+            for stage in pipeline:
                 inputs, prefix = outputs[prefix], (*prefix, id(stage))
                 if prefix not in outputs:
-                    output = _call(stage, inputs)
-                    if masks_gradient:
-                        output = tf.stop_gradient(output) + (inputs - tf.stop_gradient(inputs))
-                    outputs[prefix] = output
+                    outputs[prefix] = call(stage, inputs)
             logits.append(tf.cast(outputs[prefix], tf.float32))
         return tf.stack(logits, axis=1)
 
     def run(self, step: Callable[..., Any], *arguments: Any) -> Any:
-        """Call `step(self, *arguments)` as a graph, which is traced once for all batch sizes."""
-        key = (step, *(np.shape(value)[1:] for value in arguments))
+        """Call `step(self, *arguments)` as a graph, which is traced once for all batch sizes.
+
+        Arrays have a row per image, as do the results. What is not NumPy's is built into the graph.
+        """
+        key = (step, *(value.shape[1:] if _is_data(value) else value for value in arguments))
+        data, count = list(filter(_is_data, arguments)), len(arguments[0])
         if key not in self._compiled:
-            specs = [
-                tf.TensorSpec((None, *np.shape(value)[1:]) if np.ndim(value) else (), value.dtype)
-                for value in arguments
-            ]
-            function = tf.function(lambda *values: step(self, *values), autograph=False)
-            self._compiled[key] = function.get_concrete_function(*specs)
-        results = self._compiled[key](*map(tf.constant, arguments))
-        return tf.nest.map_structure(np.array, results)
+
+            def traced(*tensors: Tensor) -> Any:
+                given = iter(tensors)
+                return step(self, *(next(given) if _is_data(value) else value for value in arguments))
+
+            specs = [tf.TensorSpec((None, *value.shape[1:]) if value.ndim else (), value.dtype) for value in data]
+            self._compiled[key] = tf.function(traced, autograph=False).get_concrete_function(*specs)
+        if self._compiles_each_size:
+            rows = np.resize(np.arange(count), max(4, 1 << (count - 1).bit_length()))
+            data = [value[rows] if value.ndim else value for value in data]
+        results = self._compiled[key](*map(tf.constant, data))
+        return tf.nest.map_structure(lambda values: np.array(values)[:count], results)
 
     def count(self, forward: int, backward: int = 0) -> None:
         self.passes += len(self.models) * np.array([forward, backward])
@@ -68,7 +81,7 @@ class Targets:
 
     def predict(self, images: Array) -> Array:
         if not len(images):
-            return self.run(Targets.logits, np.zeros((1, *self.image_shape), np.float32))[:0]
+            return np.zeros((0, len(self.models), self.classes), np.float32)
         self.count(len(images))
         return np.concatenate([self.run(Targets.logits, images[part]) for part in self.batches(len(images))])
 
@@ -97,8 +110,17 @@ class _ByIdentity:
 
 
 @lru_cache(maxsize=64)
+def _examined(key: _ByIdentity, image_shape: tuple[int, ...]) -> Examined:
+    return examine(key.model, image_shape)
+
+
+@lru_cache(maxsize=64)
 def _cached_targets(models: tuple[_ByIdentity, ...], image_shape: tuple[int, ...]) -> Targets:
     return Targets([key.model for key in models], image_shape)
+
+
+def examined(model: Model, image_shape: tuple[int, ...]) -> Examined:
+    return _examined(_ByIdentity(model), image_shape)
 
 
 def targets_of(models: Sequence[Model], image_shape: tuple[int, ...]) -> Targets:
@@ -110,17 +132,11 @@ def prepare(models: Sequence[Model], images: Any, labels: Any) -> tuple[Targets,
     """Check an attack's arguments, before any work is done."""
     if not isinstance(models, Sequence) or not models or not all(map(callable, models)):
         raise InputError("models must be a non-empty list of callables that give logits")
-    images, labels = np.asarray(images, np.float32), np.asarray(labels)
+    images = np.asarray(images, np.float32)
     if images.ndim < 2 or not ((images >= 0) & (images <= 1)).all():
         raise InputError("images must be a batch with every value in [0, 1]")
-    if labels.shape != (len(images),) or labels.dtype.kind not in "iu":
-        raise InputError(f"labels must be {len(images)} integers, one per image (not one-hot)")
     targets = targets_of(models, images.shape[1:])
-    if len(images):
-        classes = targets.run(Targets.logits, images[:1]).shape[-1]
-        if labels.min() < 0 or labels.max() >= classes:
-            raise InputError(f"labels must be from 0 to {classes - 1}, as the models have {classes} classes")
-    return targets, images, labels.astype(np.int32)
+    return targets, images, as_labels(np.asarray(labels), len(images), "labels", targets.classes)
 
 
 def margins(logits: Tensor, labels: Tensor) -> Tensor:
@@ -140,28 +156,14 @@ def gradient(tape: Any, value: Tensor, images: Tensor, weights: Tensor = None) -
     return tf.where(tf.math.is_finite(slope), slope, 0.0)
 
 
-def _call(stage: Model, inputs: Tensor) -> Tensor:
-    return stage(inputs, training=False) if isinstance(stage, keras.Layer) else stage(inputs)
+def flat(images: Array) -> Array:
+    return images.reshape(len(images), int(np.prod(images.shape[1:])))
 
 
-def _stages(model: Model, image_shape: tuple[int, ...]) -> list[tuple[Model, bool]]:
-    """A pipeline's stages, each with whether it needs a straight-through backward pass."""
-    layers = _flatten(model)
-    values = tf.random.stateless_uniform((4, *image_shape), seed=(0, 0))
-    stages = []
-    for layer in layers[:-1]:
-        with tf.GradientTape() as tape:
-            tape.watch(values)
-            output = _call(layer, values)
-        same_shape = output.shape == values.shape and output.dtype == values.dtype
-        # A ReLU whose probe inputs are all negative also has no gradient, but then its output is constant.
-        masks = same_shape and np.ptp(output) > 0 and not np.any(gradient(tape, output, values))
-        stages.append((layer, bool(masks)))
-        values = output
-    return [*stages, (layers[-1], False)]
+def usable(slopes: Array, points: Array) -> Array:
+    """Gradients without the pixels that a step downhill would push out of [0, 1]."""
+    return slopes * np.where(slopes > 0, points > 0, points < 1)
 
 
-def _flatten(model: Any) -> list[Model]:
-    if type(model) is keras.Sequential:
-        return [stage for layer in model.layers for stage in _flatten(layer)]
-    return [model]
+def _is_data(value: object) -> bool:
+    return isinstance(value, np.ndarray | np.generic)

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from planner.files import Array
 
-from .boundary import BoundarySearch
-from .geometry import flat, lengths, unit, usable
-from .targets import Model, Targets, prepare
+from ..backend import Tensor, tf
+from ..threat import Norm, Threat, norm_named
+from .boundary import BoundarySearch, margin_and_gradient
+from .descent import Position, descend
+from .targets import Model, Targets, flat, margins, prepare
 
 
 @dataclass(frozen=True)
@@ -30,69 +33,90 @@ _PLAIN = _Descent(reach=1.2, steps=80, first_step=1, last_step=1 / 30, momentum=
 _SMOOTHED = _Descent(reach=1.15, steps=160, first_step=2, last_step=1 / 20, momentum=0.8, jitter=2)
 # The wrong class that each restart aims at, by its rank on the clean image. None follows the leader.
 _RANKS = (None, 0, 1)
+# Steps between two looks at which images have fallen.
+_WINDOW = 10
 
 
 def tighten(
-    models: Sequence[Model], images: Array, labels: Array, *, starts: Sequence[Array], focus: float, restarts: int
+    models: Sequence[Model],
+    images: Array,
+    labels: Array,
+    *,
+    starts: Sequence[Array],
+    focus: float,
+    restarts: int,
+    norm: str = "l2",
 ) -> Array:
-    """Descend one model's margin on the sphere of radius `focus`: from its example, then from noise.
+    """Descend one model's margin within the radius `focus`: from its example, then from noise.
 
     Brief adversarial training leaves a rugged boundary, where the short steps of a walk get stuck.
     Each of the `restarts` that fools a further image earns two more, so a smooth model pays for one.
     """
     target, images, labels = prepare(models, images, labels)
-    search = _SphereSearch(target, images, labels, np.array(starts[0]), focus)
-    search.descend(_PLAIN, from_examples=True)
-    search.descend(_PLAIN)
+    search = BoundarySearch([target], images, labels, norm_named(norm))
+    search.best = flat(np.array(starts[0]))
+    search.norms = search.norm.lengths(search.best - search.originals)
+    _descend_near(search, focus, _PLAIN, seed=0)
+    _descend_near(search, focus, _PLAIN, seed=1)
     earned = 1
     for number in range(restarts):
         if number == earned:
             break
-        earned += 2 * bool(search.descend(_SMOOTHED, rank=_RANKS[number % len(_RANKS)]))
-    return search.examples
+        earned += 2 * bool(_descend_near(search, focus, _SMOOTHED, 2 + number, _RANKS[number % len(_RANKS)]))
+    return search.as_images(search.best)
 
 
-class _SphereSearch:
-    def __init__(self, target: Targets, images: Array, labels: Array, examples: Array, focus: float) -> None:
-        self.target, self.images, self.labels, self.examples = target, images, labels, examples
-        self.focus, self.radius = focus, np.float32(0.9999 * focus)
-        self.random = np.random.default_rng(0)
-
-    def descend(self, how: _Descent, *, from_examples: bool = False, rank: int | None = None) -> int:
-        """Returns how many more images now fall within the radius."""
-        norms = lengths(self.examples - self.images)
-        near, fallen = np.flatnonzero((norms > self.focus) & (norms < how.reach * self.focus)), 0
-        for part in self.target.batches(len(near)):
-            chosen, rows = near[part], np.arange(len(near[part]))
-            search = BoundarySearch([self.target], self.images[chosen], self.labels[chosen])
-            search.best, search.norms = flat(self.examples[chosen]), norms[chosen]
-            shifts = search.best - search.originals if from_examples else self._noise(search.best)
-            rivals = (
-                search.best_rivals(rows) if rank is None else search.ranked_rivals(rows)[0].take(rank, -1, mode="clip")
-            )
-            self._follow(search, how, shifts, rivals)
-            self.examples[chosen] = search.as_images(search.best)
-            fallen += int((search.norms <= self.focus).sum())
-        return fallen
-
-    def _follow(self, search: BoundarySearch, how: _Descent, shifts: Array, rivals: Array) -> None:
-        rows, heading, radius = np.arange(len(shifts)), np.zeros_like(shifts), self.radius
-        sizes = radius * np.geomspace(how.first_step, how.last_step, how.steps, dtype=np.float32)
-        # The last quarter is exact, since only a point within the radius counts.
-        spreads = how.jitter * radius * np.linspace(1, -1 / 3, how.steps, dtype=np.float32).clip(0)
-        for size, spread in zip(sizes, spreads, strict=True):
-            going = search.norms[rows] > self.focus
-            rows, shifts, heading = rows[going], shifts[going], heading[going]
+def _descend_near(search: BoundarySearch, focus: float, how: _Descent, seed: int, rank: int | None = None) -> int:
+    """How many more images now fall within the radius. Seed 0 starts from the examples, and others from noise."""
+    [target], near = search.targets, np.flatnonzero((search.norms > focus) & (search.norms < how.reach * focus))
+    lengths = np.array([0.9999 * focus, how.first_step, how.last_step, how.momentum, how.jitter], np.float32)
+    for part in target.batches(len(near)):
+        rows = near[part]
+        rivals = search.best_rivals(rows) if rank is None else search.ranked_rivals(rows)[0].take(rank, -1, mode="clip")
+        points = search.as_images(search.best[rows])
+        state = [rivals[:, 0], points, np.zeros_like(points)]
+        for done in range(0, how.steps, _WINDOW):
+            batch = search.as_images(search.originals[rows]), search.labels[rows], *state
+            counts = np.array([seed, done, how.steps], np.int32)
+            *state[1:], found, is_found = target.run(_window, *batch, search.norm, *lengths, *counts)
+            target.count(_WINDOW * len(rows), _WINDOW * len(rows))
+            shorter = is_found & (search.norm.lengths(flat(found) - search.originals[rows]) < search.norms[rows])
+            search.offer(rows[shorter], flat(found[shorter]))
+            going = search.norms[rows] > focus
+            rows, state = rows[going], [values[going] for values in state]
             if not len(rows):
-                return
-            originals = search.originals[rows]
-            shifts = np.clip(originals + shifts, 0, 1) - originals
-            shifts *= (radius / np.maximum(lengths(shifts), radius))[:, None]
-            points = np.clip(originals + shifts, 0, 1)
-            probes = np.clip(points + spread * unit(self._noise(points)), 0, 1) if spread else points
-            slope = search.linearise(rows, probes, rivals[rows])[1][:, 0]
-            heading = how.momentum * heading - unit(usable(slope, points))
-            shifts = shifts + size * unit(heading)
+                break
+    return int((search.norms[near] <= focus).sum())
 
-    def _noise(self, like: Array) -> Array:
-        return self.random.standard_normal(like.shape, np.float32)
+
+def _window(target: Targets, images: Tensor, labels: Tensor, rivals: Tensor, *rest: Any) -> list[Tensor]:
+    """Some steps of a descent: its points and heading, the shortest fooling points on the way, and which have one."""
+    points, heading, norm, radius, first, last, momentum, jitter, seed, done, steps = rest
+    assert isinstance(norm, Norm)
+    threat = Threat(norm, radius)
+
+    def progress(number: Tensor) -> Tensor:
+        return tf.cast((done + number) / (steps - 1), tf.float32)
+
+    def slope_at(number: Tensor, at: Position) -> tuple[Tensor, Any]:
+        # The last quarter is exact, since only a point within the radius counts.
+        spread = jitter * tf.nn.relu(1 - 4 / 3 * progress(number))
+        probes = tf.clip_by_value(at.points + spread * threat.random_shift(images, [seed, done + number]), 0.0, 1.0)
+        logits, _, slope = margin_and_gradient(target, probes, labels, rivals)
+        (found, shortest), lengths = at.notes, threat.lengths(probes - images)
+        fooling = tf.reshape(margins(logits[:, None], labels) < -2 * target.tolerance, tf.shape(lengths))
+        better = fooling & (lengths < shortest)
+        return slope, (tf.where(better, probes, found), tf.where(better, lengths, shortest))
+
+    points = tf.where((seed > 0) & (done == 0), threat.random_start(images, [seed, -1]), threat.project(points, images))
+    start = Position(points, heading, (images, threat.lengths(images) + np.inf))
+    end = descend(
+        slope_at,
+        lambda number: radius * first * (last / first) ** progress(number),
+        images,
+        threat,
+        start,
+        tf.constant(_WINDOW),
+        momentum=momentum,
+    )
+    return [end.points, end.heading, end.notes[0], tf.reshape(tf.math.is_finite(end.notes[1]), [-1])]

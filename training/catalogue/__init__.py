@@ -1,12 +1,22 @@
-"""What can be trained, and the defenses made of it.
+"""What can be trained, and the defenses made of it: one file per family.
 
-Each module here has a `catalogue(recipe)` function that yields components and defenses. A user's
-own Python file has the same shape. This package imports TensorFlow, so only workers import it.
+Each module here has a `catalogue(recipe)` function that yields components and defenses, and may have a `RANK`
+that places them in a study. A user's own Python file has the same shape, and imports its words from here.
 """
 
-from .declarations import Component, Defense
-from .fit import Fit
-from .stages import Compute, Examples
-from .workshop import Workshop
+import math
+import pkgutil
+from importlib import import_module
+from types import ModuleType
 
-__all__ = ["Component", "Compute", "Defense", "Examples", "Fit", "Workshop"]
+from ..stages.calculated import Compute, Examples
+from ..stages.declarations import Component, Defense
+from ..stages.fit import Fit
+from ..stages.workshop import Workshop
+
+__all__ = ["Component", "Compute", "Defense", "Examples", "Fit", "Workshop", "families"]
+
+
+def families() -> dict[str, ModuleType]:
+    modules = {found.name: import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)}
+    return dict(sorted(modules.items(), key=lambda item: getattr(item[1], "RANK", math.inf)))

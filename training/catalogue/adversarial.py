@@ -4,27 +4,32 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from .. import networks
+from ..attacks.descent import Position, descend
 from ..attacks.fixed_radius import steady_loss
-from ..backend import tf
+from ..attacks.targets import examined, gradient
+from ..backend import Tensor, tf
+from ..models import networks
+from ..models.gradients import call
 from ..recipe import AdversarialFitting, Recipe
-from .declarations import Component, Defense
-from .fit import Fit
-from .workshop import Workshop
+from ..stages.declarations import Component, Defense
+from ..stages.fit import Fit
+from ..stages.workshop import Workshop
+from ..threat import Threat, norm_named
 
+RANK = 2
 _RIVAL_NOISE = 2.0
 _NETWORKS = {"clf": "the classifier", "ae": "the compressing pipeline", "mlp": "a small dense network"}
 
 
 def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
     training = recipe.training
-    yield from _stages("clf", "clf", ["clf"], training.adv_clf, recipe.radius)
-    yield from _stages("ae", "AE", ["ae/encoder", "ae-clf"], training.adv_ae, recipe.radius)
-    yield from _stages("mlp", "MLP", [], training.adv_mlp, recipe.radius)
+    yield from _stages("clf", "clf", ["clf"], training.adv_clf, recipe)
+    yield from _stages("ae", "AE", ["ae/encoder", "ae-clf"], training.adv_ae, recipe)
+    yield from _stages("mlp", "MLP", [], training.adv_mlp, recipe)
 
 
 def _stages(
-    base: str, label: str, parts: list[str], fittings: Sequence[AdversarialFitting], radius: float
+    base: str, label: str, parts: list[str], fittings: Sequence[AdversarialFitting], recipe: Recipe
 ) -> Iterator[Component | Defense]:
     """The first stage continues from `parts`. Without any, it starts a perceptron from scratch."""
 
@@ -39,16 +44,20 @@ def _stages(
     for number, fitting in enumerate(fittings, start=1):
         name, title = f"adv-{base}-{number}", f"Adv {label} {number}"
         about = f"{_NETWORKS[base]}, trained on adversarial examples (stage {number})"
-        loss = partial(_adversarial_loss, fitting, radius)
-        yield Component(name, [Fit(name, build, fitting, loss, start_from=previous, settings=radius)], title, about)
+        threat = Threat(norm_named(recipe.norm), fitting.stretch * recipe.radius)
+        loss = partial(_adversarial_loss, fitting, threat, bool(recipe.classifier) and base != "mlp")
+        stage = Fit(name, build, fitting, loss, start_from=previous, settings=recipe.radius)
+        yield Component(name, [stage], title, about)
         yield Defense(name, [name], title, about)
         previous = [name]
 
 
 def _adversarial_loss(
-    fitting: AdversarialFitting, radius: float, model: Any, inputs: Any, images: Any, labels: Any
+    fitting: AdversarialFitting, threat: Threat, may_mask: bool, model: Any, inputs: Any, images: Any, labels: Any
 ) -> Any:
-    examples = _perturb(model, inputs, labels, fitting.stretch * radius, fitting.attack_steps)
+    with tf.init_scope():
+        target = examined(model, tuple(inputs.shape[1:])).model if may_mask else model
+    examples = _perturb(target, inputs, labels, threat, fitting.attack_steps)
     logits = tf.cast(model(examples, training=True), tf.float32)
     surprise = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
     if not fitting.forgiveness:
@@ -57,20 +66,20 @@ def _adversarial_loss(
     return tf.reduce_mean(1 - tf.exp(-fitting.forgiveness * surprise)) / fitting.forgiveness
 
 
-def _perturb(model: Any, images: Any, labels: Any, radius: float, steps: int) -> Any:
-    """PGD for very few steps: the first spans the radius, and none is wasted on pushing out of [0, 1]."""
-    current = images
-    for step in range(steps):
-        with tf.GradientTape() as tape:
-            tape.watch(current)
-            logits = tf.cast(model(current, training=False), tf.float32)
-            loss = steady_loss(labels, (logits if step else logits + _rival_noise(logits, images, labels))[:, None])
-        slope = tape.gradient(loss, current)
-        slope = tf.where(tf.where(slope > 0, current < 1, current > 0), slope, 0.0)
-        moved = current + radius / (1 + 0.2 * step) * tf.math.l2_normalize(slope, (1, 2, 3), epsilon=1e-30)
-        shift = tf.clip_by_norm(tf.clip_by_value(moved, 0.0, 1.0) - images, radius, axes=(1, 2, 3))
-        current = tf.stop_gradient(images + shift)
-    return current
+def _perturb(model: Any, images: Tensor, labels: Tensor, threat: Threat, steps: int) -> Tensor:
+    """PGD for very few steps, of which the first spans the radius."""
+
+    def slope_at(step: int, at: Position) -> tuple[Tensor, Any]:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(at.points)
+            logits = tf.cast(call(model, at.points), tf.float32)
+            logits = logits if step else logits + _rival_noise(logits, images, labels)
+            safety = -steady_loss(labels, logits[:, None])
+        return gradient(tape, safety, at.points), ()
+
+    return descend(
+        slope_at, lambda step: threat.radius / (1 + 0.2 * step), images, threat, Position(images), steps
+    ).points
 
 
 def _rival_noise(logits: Any, images: Any, labels: Any) -> Any:

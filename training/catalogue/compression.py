@@ -8,14 +8,15 @@ import numpy as np
 
 from planner.files import Array
 
-from .. import networks
-from ..networks import DENSE_CODE, layers
+from ..models import networks
+from ..models.networks import DENSE_CODE, layers
 from ..recipe import Recipe
-from .declarations import Component, Defense
-from .fit import Fit
-from .stages import Compute
-from .workshop import Workshop
+from ..stages.calculated import Compute
+from ..stages.declarations import Component, Defense
+from ..stages.fit import Fit
+from ..stages.workshop import Workshop
 
+RANK = 1
 _CODE_SIZE = math.prod(DENSE_CODE)
 _MOST_VALUES = 10**8
 
@@ -33,11 +34,7 @@ def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
 
     bits = recipe.networks.squeeze_bits
     yield Defense(
-        "squeeze",
-        [lambda: networks.BitDepth(bits), "clf"],
-        "Squeeze",
-        f"round pixels to {bits} bits, then classify",
-        settings=bits,
+        "squeeze", [lambda: networks.BitDepth(bits), "clf"], "Squeeze", f"round pixels to {bits} bits, then classify"
     )
 
 
@@ -48,7 +45,7 @@ def _projection(workshop: Workshop) -> Any:
 def _principal_axes(workshop: Workshop) -> list[Array]:
     """By subspace iteration, which never forms the pixel covariance: that is too big for large images."""
     size = math.prod(workshop.shape)
-    images = workshop.training_data["pixels"][: _MOST_VALUES // size].reshape(-1, size).astype(np.float32) / 255
+    images = workshop.pixels[: _MOST_VALUES // size].reshape(-1, size).astype(np.float32) / 255
     mean = images.mean(0)
     images -= mean
     basis = np.random.default_rng(0).standard_normal((size, min(size, 2 * _CODE_SIZE)), np.float32)

@@ -5,21 +5,22 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from .. import networks
+from ..models import networks
 from ..recipe import ADVERSARY, Recipe
-from .declarations import Component, Defense
-from .fit import Fit, reconstruction_loss
-from .given import Given
-from .stages import Examples
-from .upsampled import match_first_layer, upsampled_classifier
-from .workshop import Workshop
+from ..stages.calculated import Examples
+from ..stages.declarations import Component, Defense
+from ..stages.fit import Fit, reconstruction_loss
+from ..stages.pretrained import Pretrained
+from ..stages.upsampled import match_first_layer, upsampled_classifier
+from ..stages.workshop import Workshop
+
+RANK = 0
 
 
 def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
     training = recipe.training
-    yield Component(
-        "clf", [Given("clf") if recipe.classifier else _victim(recipe, "clf", 0)], about="the ordinary classifier"
-    )
+    given = Pretrained("clf", lambda workshop: workshop.user_model())
+    yield Component("clf", [given if recipe.classifier else _victim(recipe, "clf", 0)], about="the ordinary classifier")
 
     variants = [_victim(recipe, f"clf-variant-{n}", n) for n in range(1, recipe.networks.variants + 1)]
     examples = [

@@ -6,6 +6,7 @@ import re
 import struct
 import zlib
 from dataclasses import dataclass
+from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,10 @@ class Images:
     def scaled(self) -> Array:
         return self.pixels.astype(np.float32) / 255
 
+    def digests(self) -> list[str]:
+        """One for each image, which tells it from others wherever it stands."""
+        return [blake2b(image.tobytes(), digest_size=8).hexdigest() for image in self.pixels]
+
 
 @dataclass(frozen=True)
 class RawData:
@@ -51,7 +56,7 @@ def from_arrays(arrays: Arrays, source: str) -> RawData:
                 raise InputError(f"{source}: it has {images} but no {labels}")
             if images in named:
                 pixels = as_pixels(named[images], f"{source}: {images}")
-                return Images(pixels, _as_labels(named[labels], len(pixels), f"{source}: {labels}"))
+                return Images(pixels, as_labels(named[labels], len(pixels), f"{source}: {labels}"))
         return None
 
     train = split(("x_train", "y_train"), ("train_images", "train_labels"), ("x", "y"), ("images", "labels"))
@@ -94,15 +99,17 @@ def check_size(count: int, shape: tuple[int, ...], place: str) -> None:
         raise InputError(f"{place}: the images take more than the limit of {MAX_DATA_BYTES // 2**30} GB")
 
 
-def _as_labels(values: Array, count: int, place: str) -> Array:
+def as_labels(values: Array, count: int, place: str, classes: int = MAX_CLASSES) -> Array:
     if values.dtype.kind not in "uifb":
         raise InputError(f"{place}: labels must be class numbers from 0, not text")
+    if values.ndim == 2 and values.shape[1] > 1 and not np.allclose(values.sum(1), 1, atol=0.01):
+        raise InputError(f"{place}: labels shaped {values.shape} must be one-hot, with one class for each image")
     if values.ndim == 2:
         values = values[:, 0] if values.shape[1] == 1 else values.argmax(1)
     if values.shape != (count,):
         raise InputError(f"{place}: labels shaped {values.shape} for {count} images")
-    if not ((values >= 0) & (values < MAX_CLASSES) & (values % 1 == 0)).all():
-        raise InputError(f"{place}: labels must be whole numbers from 0 to {MAX_CLASSES - 1}")
+    if not ((values >= 0) & (values < classes) & (values % 1 == 0)).all():
+        raise InputError(f"{place}: labels must be whole numbers from 0 to {classes - 1}")
     return values.astype(np.int32)
 
 

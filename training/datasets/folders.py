@@ -1,24 +1,20 @@
 """Data stored as image files, one folder per class."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from planner.errors import InputError, some_of, unknown_name
-from planner.files import Array
 
+from ..recipe import Recipe
 from .arrays import MAX_CLASSES, Images, RawData, check_size
+from .image_files import image_files, is_hidden, read_images, usual_shape
 
-IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
 _TRAIN_NAMES = ("train", "training")
 _TEST_NAMES = ("test", "testing", "val", "valid", "validation")
 
 
-def read_class_folders(root: Path, shape: tuple[int, ...] | None, classes: Sequence[str]) -> RawData:
+def read_class_folders(root: Path, shape: tuple[int, ...] | None, recipe: Recipe) -> RawData:
     """`root/CLASS/*` or `root/{train,test}/CLASS/*`. Classes are numbered in sorted order, as Keras does."""
     children = {folder.name.casefold(): folder for folder in _subfolders(root)}
     train_root = next((children[name] for name in _TRAIN_NAMES if name in children), root)
@@ -26,59 +22,27 @@ def read_class_folders(root: Path, shape: tuple[int, ...] | None, classes: Seque
     if not _subfolders(train_root):
         train_root = root
     test_root = next((children[name] for name in _TEST_NAMES if name in children and train_root != root), None)
-    names = _class_order([folder.name for folder in _subfolders(train_root)], classes, train_root)
+    names = _class_order([folder.name for folder in _subfolders(train_root)], recipe.classes, train_root)
     train_files = _labelled_files(train_root, names)
     test_files = _labelled_files(test_root, names) if test_root else {}
     if empty := set(range(len(names))) - set(train_files.values()):
         raise InputError(f"{train_root / names[min(empty)]}: no images in this class folder")
     if shape is None or len(shape) == 2:
-        usual = _usual_shape(list(train_files))
+        usual = usual_shape(list(train_files))
         shape = (*(shape or usual[:2]), usual[2])
     check_size(len(train_files) + len(test_files), shape, str(root))
     train, test = (
-        Images(read_images(list(files), shape), np.array(list(files.values()), np.int32))
+        Images(read_images(list(files), shape, recipe.resizing), np.array(list(files.values()), np.int32))
         for files in (train_files, test_files)
     )
     return RawData(train, test if len(test) else None, tuple(names))
 
 
-def image_files(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.casefold() in IMAGE_SUFFIXES and not any(map(_is_hidden, path.relative_to(folder).parts))
-    ]
-
-
-def read_images(paths: Sequence[Path], shape: tuple[int, ...]) -> Array:
-    pixels = np.empty((len(paths), *shape), np.uint8)
-    for index, path in enumerate(paths):
-        with _opened(path) as image:
-            if image.mode.startswith("I;16"):
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            image = image.convert("L" if shape[2] == 1 else "RGB")
-            pixels[index] = np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)).reshape(shape)
-    return pixels
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as image:
-            yield ImageOps.exif_transpose(image)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: not a readable image: {error}") from error
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "__"))
-
-
 def _subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_hidden(path.name))
+    return sorted(path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name))
 
 
-def _class_order(found: list[str], wanted: Sequence[str], root: Path) -> list[str]:
+def _class_order(found: list[str], wanted: tuple[str, ...], root: Path) -> list[str]:
     if not 2 <= len(found) <= MAX_CLASSES:
         raise InputError(f"{root}: expected IDX files, or 2 to {MAX_CLASSES} class folders; found {len(found)}")
     if not wanted:
@@ -99,13 +63,3 @@ def _labelled_files(root: Path, names: list[str]) -> dict[Path, int]:
             raise InputError(f"{folder}: " + unknown_name("class", folder.name, names))
         files |= dict.fromkeys(image_files(folder), numbers[folder.name.casefold()])
     return files
-
-
-def _usual_shape(paths: list[Path]) -> tuple[int, ...]:
-    sizes: Counter[tuple[int, int]] = Counter()
-    channels = 1
-    for path in paths[:: max(1, len(paths) // 200)]:
-        with _opened(path) as image:
-            sizes[image.height, image.width] += 1
-            channels = channels if Image.getmodebase(image.mode) == "L" else 3
-    return (*sizes.most_common(1)[0][0], channels)

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from hashlib import blake2b
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 
-from planner.errors import InputError, unknown_name
+from planner.errors import InputError
 from planner.files import Arrays
+from planner.paths import DATA_NAMES
 
-from ..recipe import DATA_NAMES, Recipe
+from ..artifacts.digests import key_of
+from ..recipe import Recipe
 from .arrays import Images, RawData, from_arrays, idx_files, read_idx, read_npz
 from .folders import read_class_folders
 
@@ -26,10 +28,16 @@ class Dataset:
     test: Images
     class_names: tuple[str, ...]
     dropped_from_test: int
+    is_from_files: bool
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.train.pixels.shape[1:]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the labelled training images, in whatever order."""
+        return key_of(self.shape, sorted(zip(self.train.digests(), self.train.labels.tolist(), strict=True)))
 
 
 def load_dataset(
@@ -46,17 +54,19 @@ def load_dataset(
     if len(np.unique(train.labels)) < 2:
         raise InputError(f"{recipe.data}: the training images need at least two classes")
     names = raw.class_names or recipe.classes or tuple(map(str, range(classes)))
+    if len(names) == classes - 1 and train.labels.min() == 1:
+        raise InputError(f"{recipe.data}: the labels run from 1, but classes are numbered from 0; subtract 1")
     if len(names) < classes:
         raise InputError(f"{recipe.data}: the labels run to {classes - 1}, but --classes names {len(names)}")
     if test is None:
         train, test = _hold_out(train)
     if recipe.evaluate_on == "validation":
         train, test = _hold_out(train)
-    seen = set(_digests(train))
-    unseen = _shuffled(test[np.array([digest not in seen for digest in _digests(test)], bool)])
+    seen = set(train.digests())
+    unseen = _shuffled(test[np.array([digest not in seen for digest in test.digests()], bool)])
     if not len(unseen):
         raise InputError(f"{recipe.data}: no test images are left once those seen in training are dropped")
-    return Dataset(train[: recipe.train_images], unseen, names, len(test) - len(unseen))
+    return Dataset(train[: recipe.train_images], unseen, names, len(test) - len(unseen), bool(raw.class_names))
 
 
 def _read(recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[int, ...] | None) -> RawData:
@@ -66,12 +76,14 @@ def _read(recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[
         return from_arrays(download(recipe.data), recipe.data)
     path = Path(recipe.data)
     if not path.exists():
-        raise InputError(f"{path}: no such file or folder, and " + unknown_name("data set", path.name, DATA_NAMES))
+        raise InputError(
+            f"{path}: no such file or folder; say where it is with --data, or name one of {', '.join(DATA_NAMES)}"
+        )
     if path.is_file():
         return read_idx(path.parent) if path in idx_files(path.parent).values() else read_npz(path)
     if idx_files(path):
         return read_idx(path)
-    return read_class_folders(path, model_shape or recipe.image_size, recipe.classes)
+    return read_class_folders(path, model_shape or recipe.image_size, recipe)
 
 
 def _shuffled(images: Images) -> Images:
@@ -82,7 +94,3 @@ def _shuffled(images: Images) -> Images:
 def _hold_out(images: Images) -> tuple[Images, Images]:
     kept = len(images) - min(_MOST_HELD_OUT, max(1, round(_HELD_OUT_SHARE * len(images))))
     return images[:kept], images[kept:]
-
-
-def _digests(images: Images) -> list[bytes]:
-    return [blake2b(image.tobytes(), digest_size=16).digest() for image in images.pixels]

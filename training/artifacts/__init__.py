@@ -1,0 +1,1 @@
+"""Immutable files named by their content, and the folder that keeps them."""

@@ -1,0 +1,53 @@
+"""The one projected descent, which serves PGD, the search at the radius and adversarial training."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..backend import Tensor, tf
+from ..threat import Threat
+
+
+class Position(NamedTuple):
+    points: Tensor
+    heading: Tensor = ()
+    """The sum of earlier directions, for a descent with momentum."""
+    notes: Any = ()
+    """Tensors that the caller carries from step to step."""
+
+
+def descend(
+    slope_at: Callable[[Any, Position], tuple[Tensor, Any]],
+    size_at: Callable[[Any], Any],
+    images: Tensor,
+    threat: Threat,
+    start: Position,
+    steps: int | Tensor,
+    *,
+    momentum: Tensor | None = None,
+    along_walls: bool = True,
+) -> Position:
+    """Step against a gradient, and back into the threat. The callables get the step's number; one also gives notes.
+
+    With `along_walls`, no part of a step is spent on pushing pixels out of [0, 1].
+    """
+
+    def step(number: Any, at: Position) -> tuple[Any, Position]:
+        slope, notes = slope_at(number, at)
+        if along_walls:
+            slope = tf.where(tf.where(slope > 0, at.points > 0, at.points < 1), slope, 0.0)
+        direction, heading = threat.steepest(slope), at.heading
+        if momentum is not None:
+            heading = momentum * heading + direction
+            direction = threat.steepest(heading)
+        moved = Position(threat.project(at.points - size_at(number) * direction, images), heading, notes)
+        return number + 1, tf.nest.map_structure(_shaped_like, moved, at)
+
+    if not isinstance(steps, int):
+        return tf.while_loop(lambda number, _: number < steps, step, (0, start))[1]
+    for number in range(steps):
+        _, start = step(number, start)
+    return start
+
+
+def _shaped_like(new: Tensor, old: Tensor) -> Tensor:
+    return tf.ensure_shape(tf.stop_gradient(new), old.shape)

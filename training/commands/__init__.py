@@ -1,0 +1,1 @@
+"""What `measure`, `run`, `verify`, `predict` and `export` do next. Nothing here imports TensorFlow."""

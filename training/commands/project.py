@@ -1,0 +1,119 @@
+"""What `measure`, `run` and `verify` start from: a recipe joined with its data, its files and the catalogue."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from planner.errors import InputError, require_extra
+from planner.files import decode, read_bytes
+
+from ..artifacts.digests import key_of
+from ..artifacts.folder import Folder
+from ..datasets import Dataset, load_dataset
+from ..datasets.shards import Shards, put_images
+from ..graph import TrainingGraph
+from ..inputs import CONVENTIONS
+from ..recipe import Recipe
+from ..setting import Setting
+from ..tasks.definitions import Calibrate, Calibration, DescribeMachine, Download, FindImageShape, ListWork, Machine
+from ..tasks.executor import Executor, LocalProcess
+from .console import say
+
+_MAX_MODEL_BYTES = 2**30
+_CALIBRATION_VALUES, _CALIBRATION_IMAGES = 2000 * 32 * 32 * 3, (200, 2000)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where tasks run: one local process unless either field is set."""
+
+    count: int | None = None
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Folder
+    executor: Executor
+    setting: Setting
+    data: Dataset
+    train: Shards
+    graph: TrainingGraph
+    machine: Machine
+    calibration: Calibration | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.setting.recipe
+
+    @property
+    def model_digest(self) -> str | None:
+        """Of the user's own files, and of how their model is fed."""
+        setting = self.setting
+        inputs = setting.inputs and setting.inputs.model_dump(exclude={"name"})
+        return key_of(setting.code, setting.classifier, inputs, self.recipe.head) if setting.code or inputs else None
+
+    @property
+    def precision(self) -> str:
+        return self.machine.precision if self.recipe.precision == "auto" else self.recipe.precision
+
+
+@contextmanager
+def open_executor(folder: Folder, workers: Workers) -> Iterator[Executor]:
+    executor: Executor
+    if workers.scheduler or (workers.count or 1) > 1:
+        require_extra("cluster", "distributed")
+        from ..tasks.cluster import DaskCluster
+
+        executor = DaskCluster(folder.store, folder.log, workers.count, workers.scheduler)
+    else:
+        executor = LocalProcess(folder.store, folder.log)
+    with closing(executor):
+        yield executor
+
+
+def open_project(recipe: Recipe, folder: Folder, executor: Executor) -> Project:
+    """Read the user's files and data, and check that their model fits them."""
+    code = decode(read_bytes(Path(recipe.code)), recipe.code) if recipe.code else None
+    setting, model_shape, calibration = Setting(recipe=recipe, code=code), None, None
+    if recipe.classifier:
+        classifier = folder.store.put(_model_file(Path(recipe.classifier)))
+        setting = setting.model_copy(update={"classifier": classifier})
+        model_shape = executor.run(FindImageShape(setting))
+    data = read_data(recipe, executor, model_shape)
+    setting = setting.model_copy(update={"shape": data.shape, "class_names": data.class_names})
+    # What was found out is written down, so that whatever repeats this recipe finds the same.
+    found: dict[str, object] = {"resize": recipe.resizing, "epsilon": recipe.radius}
+    if recipe.classifier:
+        count = sorted([_CALIBRATION_VALUES // data.train.pixels[0].size, *_CALIBRATION_IMAGES])[1]
+        calibration = executor.run(Calibrate(setting, put_images(folder.store, data.train[:count])))
+        found["inputs"] = calibration.inputs.name if calibration.inputs.name in CONVENTIONS else None
+        say(f"Your model gets {calibration.accuracy:.1f}% of training images right, with {fed_as(calibration)}")
+    changes = {"recipe": recipe.model_copy(update=found), "inputs": calibration and calibration.inputs}
+    return project_of(setting.model_copy(update=changes), data, folder, executor, calibration)
+
+
+def project_of(
+    setting: Setting, data: Dataset, folder: Folder, executor: Executor, calibration: Calibration | None = None
+) -> Project:
+    train, graph = put_images(folder.store, data.train), executor.run(ListWork(setting, len(data.train)))
+    machine = executor.run(DescribeMachine())
+    if machine.has_unused_gpu:
+        say('This machine has a GPU that TensorFlow cannot use. To get its libraries, run: pip install ".[gpu]"')
+    return Project(folder, executor, setting, data, train, graph, machine, calibration)
+
+
+def read_data(recipe: Recipe, executor: Executor, shape: tuple[int, ...] | None) -> Dataset:
+    return load_dataset(recipe, lambda name: executor.store.arrays(executor.run(Download(name))), shape)
+
+
+def fed_as(calibration: Calibration) -> str:
+    return f"inputs {calibration.inputs.name} ({calibration.reason})"
+
+
+def _model_file(path: Path) -> bytes:
+    if not path.is_file():
+        cause = "a folder, such as a SavedModel, cannot be measured" if path.is_dir() else "no such file"
+        raise InputError(f"{path}: {cause}; name a .keras or .h5 file with --classifier")
+    return read_bytes(path, _MAX_MODEL_BYTES)

@@ -1,0 +1,1 @@
+"""`planner run`: from a schedule to a deployed repertoire."""

@@ -1,0 +1,105 @@
+"""Training components piece by piece, with a checkpoint after each. `measure` and `run` share it."""
+
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ..graph import StageNode
+from ..tasks.definitions import Advance, Estimate
+from ..tasks.executor import Stopped
+from .console import progress_bar
+from .stage_cache import StageCache
+
+_PROBE_SECONDS = 0.6
+# Epochs that are shorter than this share a checkpoint.
+_CHECKPOINT_SECONDS = 1.5
+
+
+class OutOfTime(Exception):
+    """The deadline came first. What was done is saved."""
+
+
+class Trainer:
+    def __init__(self, cache: StageCache, clock: Callable[[], float] = time.monotonic) -> None:
+        """Deadlines are on `clock`."""
+        self.cache, self.graph, self.executor, self.clock = cache, cache.graph, cache.project.executor, clock
+        self.lanes = self.executor.lanes()
+        self._free_lanes: queue.LifoQueue[int] = queue.LifoQueue()
+        for lane in range(self.lanes):
+            self._free_lanes.put(lane)
+
+    def train_all(self) -> None:
+        """Every component after its prerequisites, side by side where the workers allow."""
+        ended = {name: threading.Event() for name in self.graph.components}
+
+        def train_when_ready(name: str) -> None:
+            try:
+                for required in self.graph.components[name].requires:
+                    ended[required].wait()
+                if self.can_start(name):
+                    self.train(name)
+            finally:
+                ended[name].set()
+
+        self.executor.each(train_when_ready, ended, at_once=len(ended) if self.lanes > 1 else 1)
+
+    def can_start(self, component: str) -> bool:
+        return all(map(self.cache.is_trained, self.graph.components[component].requires))
+
+    def train(self, component: str, deadline: float = math.inf) -> None:
+        try:
+            with self._lane() as lane:
+                for stage in self.graph.components[component].stages:
+                    if not self.cache.is_finished(stage):
+                        self._finish(
+                            stage, component if stage == component else f"{component}: {stage}", lane, deadline
+                        )
+        except Stopped:
+            if self.clock() >= deadline:
+                raise OutOfTime from None
+            raise
+
+    def estimate(self, stage: str) -> float:
+        """How long all of a stage would take here, from timing a few batches."""
+        with self._lane(wait=False) as lane:
+            return self.executor.run(Estimate(self.cache.work(stage), _PROBE_SECONDS), lane)
+
+    def _finish(self, stage: str, title: str, lane: int | None, deadline: float) -> None:
+        node, work, progress = self.graph.stages[stage], self.cache.work(stage), self.cache.progress(stage)
+        pace = None
+        with progress_bar(title, node.units, progress.done) as bar:
+            while progress.done < node.units:
+                count = _next_piece(node, progress.done, pace, deadline - self.clock())
+                piece = self.executor.run(Advance(work, progress.done, count, progress.state), lane)
+                pace, earlier, progress = piece.seconds / count, progress.state, progress.after(piece, count)
+                self.cache.save(stage, progress)
+                if earlier and earlier != progress.state:
+                    self.cache.store.discard(earlier)
+                bar.update(count)
+
+    @contextmanager
+    def _lane(self, *, wait: bool = True) -> Iterator[int | None]:
+        if not wait and self._free_lanes.empty():
+            yield None
+            return
+        lane = self._free_lanes.get()
+        try:
+            yield lane
+        finally:
+            self._free_lanes.put(lane)
+
+
+def _next_piece(node: StageNode, done: int, pace: float | None, seconds_left: float) -> int:
+    """How many units to do before the next checkpoint. `pace` is the last piece's seconds per unit."""
+    pieces = max(1, int(_CHECKPOINT_SECONDS / (pace * node.piece))) if pace and node.is_network else 1
+    count = min(pieces * node.piece - done % node.piece, node.units - done)
+    if seconds_left == math.inf:
+        return count
+    # Start with a short piece, to learn how much fits before the deadline.
+    affordable = int(0.9 * seconds_left / pace) if pace else math.ceil(node.piece / 50)
+    if seconds_left <= 0 or affordable < 1:
+        raise OutOfTime
+    return min(count, affordable)

@@ -1,0 +1,1 @@
+"""Our networks, users' models, and their snapshots."""

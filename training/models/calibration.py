@@ -1,0 +1,154 @@
+"""Checking that a user's model is fed as it was trained. Fed otherwise, it is another function."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import softmax
+
+from planner.errors import InputError
+from planner.files import Array
+
+from ..backend import tf
+from ..datasets.arrays import Images
+from ..inputs import CONVENTIONS, Inputs, normalised, stated_inputs
+from ..setting import Setting
+from .gradients import examine, gradient_fit
+from .model_file import declares_bytes
+from .user_model import UserModel
+
+_BATCH_VALUES = 256 * 28 * 28
+_LEAST_FIT = 0.15
+# How much logits vary over the images. A ReLU network ranks classes alike at any scale of input, but not within this.
+_PLAUSIBLE_SPREAD = 0.2, 100
+
+
+@dataclass(frozen=True)
+class _Fed:
+    """A model's answers to the training images under one convention."""
+
+    inputs: Inputs
+    logits: Array
+    labels: Array
+
+    @property
+    def accuracy(self) -> float:
+        return float((self.logits.argmax(1) == self.labels).mean())
+
+    @property
+    def spread(self) -> float:
+        return float((self.logits - self.logits.mean(1, keepdims=True)).std(0).mean())
+
+    @cached_property
+    def losses(self) -> Array:
+        """Cross-entropy at its best temperature, since a wrong scale of input can pass for better calibration."""
+        scaled = (self.logits * factor / (self.spread + 1e-30) for factor in np.geomspace(0.1, 30, 30))
+        shares = (softmax(logits, 1)[np.arange(len(logits)), self.labels] for logits in scaled)
+        return min((-np.log(0.99 * share + 0.01 / self.logits.shape[1]) for share in shares), key=np.mean)
+
+    def beats(self, other: "_Fed", by: float) -> bool:
+        """By this share of the loss, and by more than chance would."""
+        gains = other.losses - self.losses
+        return bool(gains.mean() > max(3 * gains.std() / np.sqrt(len(gains)), by * other.losses.mean(), 0.003))
+
+
+def calibrate(model: Any, setting: Setting, sample: Images) -> tuple[Inputs, str, float]:
+    """The model's inputs, what settled them, and its accuracy with them."""
+    layer, source, images = UserModel(model, setting), str(setting.recipe.classifier), sample.scaled()
+    answer = tf.function(layer.logits, autograph=False).get_concrete_function(tf.TensorSpec((None, *setting.shape)))
+
+    def feed(inputs: Inputs) -> _Fed:
+        batches = np.array_split(images, -(-images.size // _BATCH_VALUES))
+        logits = np.concatenate([answer(tf.constant(layer.fed(batch, inputs))) for batch in batches if len(batch)])
+        return _Fed(inputs, np.nan_to_num(logits.astype(float), posinf=1e30, neginf=-1e30), sample.labels)
+
+    stated = stated_inputs(setting.recipe, setting.shape[-1])
+    named = [inputs for inputs in CONVENTIONS.values() if len(inputs.offset) in (1, setting.shape[-1])]
+    tried = [feed(inputs) for inputs in ([stated] if stated else named)]
+    _check_classes(tried, setting, source)
+    if not np.allclose(feed(tried[0].inputs).logits, tried[0].logits, atol=1e-4 * tried[0].spread):
+        raise InputError(f"{source}: its answers vary between calls; a layer may be called with training=True")
+    if stated:
+        return stated, "as stated", tried[0].accuracy
+
+    own = feed(normalised(*(np.round(values, 3).tolist() for values in _moments(images))))
+    if reason := declares_bytes(model, source):
+        [declared] = (fed for fed in tried if fed.inputs == CONVENTIONS["0..255"])
+        if not any(other.beats(declared, by=0.2) for other in (*tried, own)):
+            return declared.inputs, f"from {reason}", declared.accuracy
+    plausible = [fed for fed in (*tried, own) if _PLAUSIBLE_SPREAD[0] < fed.spread < _PLAUSIBLE_SPREAD[1]] or tried
+    best = min(plausible, key=lambda fed: fed.losses.mean())
+    is_clear = best is not own and all(best.beats(other, by=0.02) for other in plausible if other is not best)
+    # The best of those that have a name may still be only near the true one.
+    near = map(feed, _neighbours(best.inputs, images))
+    if is_clear and not any(other.beats(best, by=0.05) for other in chain(tried, near)):
+        return best.inputs, "the only convention that fits", best.accuracy
+    listed = "".join(f"\n  {fed.accuracy:6.1%}  {_option(fed.inputs)}" for fed in (*tried, own))
+    raise InputError(
+        f"{source}: it is not clear which preprocessing the model expects, and with the wrong one it is another "
+        f"function. Its accuracy on {len(sample):,} training images, where guessing gets {_chance(sample.labels):.0%}:"
+        f"{listed}\nPass the option that matches its training, or its own --mean and --std"
+    )
+
+
+def require_useful_gradient(layer: UserModel, source: str, sample: Images) -> None:
+    # Off the grid of 256 levels, where a model that nearly rounds is flat.
+    images = sample[:16].scaled()
+    images = np.clip(images + np.random.default_rng(0).uniform(-2, 2, images.shape) / 255, 0, 1).astype(np.float32)
+    if gradient_fit(examine(layer, images.shape[1:]).model, images) < _LEAST_FIT:
+        raise InputError(
+            f"{source}: some step in it hides its gradient, in a way that the attacks cannot see through, so every "
+            "figure would flatter it. Look for integer arithmetic, a call out of TensorFlow, or outputs that saturate; "
+            "give that step a gradient with tf.custom_gradient, or save the model without it"
+        )
+
+
+def _moments(images: Array) -> tuple[Array, Array]:
+    return images.mean((0, 1, 2), dtype=float), np.maximum(images.std((0, 1, 2), dtype=float), 0.001)
+
+
+def _option(inputs: Inputs) -> str:
+    return f"--inputs {inputs.name}" if inputs.name in CONVENTIONS else f"{inputs.name} (the data's own)"
+
+
+def _chance(labels: Array) -> float:
+    return float(np.bincount(labels).max() / len(labels))
+
+
+def _neighbours(inputs: Inputs, images: Array) -> list[Inputs]:
+    scale, offset = np.array(inputs.scale), np.array(inputs.offset)
+    changes = [(factor * scale, factor * offset) for factor in (0.5, 2)]
+    changes += [(scale, offset + share * scale * images.mean(dtype=float)) for share in (-1, -0.4, 0.4)]
+    near = [inputs.model_copy(update={"scale": tuple(a), "offset": tuple(b)}) for a, b in changes]
+    if images.shape[-1] == 3:
+        near.append(inputs.model_copy(update={"reverses_channels": not inputs.reverses_channels}))
+    return near
+
+
+def _check_classes(tried: list[_Fed], setting: Setting, source: str) -> None:
+    labels, classes, outputs = tried[0].labels, len(setting.class_names), tried[0].logits.shape[1]
+    if outputs == classes - 1 and labels.min() == 1:
+        raise InputError(
+            f"{setting.recipe.data}: the labels run from 1 to {outputs}, but the model numbers its {outputs} outputs "
+            "from 0; subtract 1 from the labels"
+        )
+    if outputs != classes:
+        raise InputError(f"{source}: the model has {outputs} outputs, but the data has {classes} classes")
+    best = max(fed.accuracy for fed in tried)
+    reordered, order = max(_best_class_order(fed, classes) for fed in tried)
+    if reordered > best + 0.05 and reordered > (1 + _chance(labels)) / 2:
+        names = ",".join(setting.class_names[label] for label in order)
+        raise InputError(
+            f"{source}: it gets {best:.0%} of training images right, but {reordered:.0%} with its classes in "
+            f"another order. For class folders, pass --classes {names}; for arrays, renumber the labels so"
+        )
+
+
+def _best_class_order(fed: _Fed, classes: int) -> tuple[float, list[int]]:
+    confusion = np.zeros((classes, classes))
+    np.add.at(confusion, (fed.logits.argmax(1), fed.labels), 1)
+    outputs, order = linear_sum_assignment(confusion, maximize=True)
+    return float(confusion[outputs, order].sum() / len(fed.labels)), order.tolist()

@@ -1,1 +1,0 @@
-"""`planner run`, `verify`, `predict` and `export`: from a schedule to a deployed repertoire."""

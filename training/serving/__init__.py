@@ -1,0 +1,1 @@
+"""Trained defenses: their records, loading them, serving them and exporting them."""

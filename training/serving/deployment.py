@@ -1,0 +1,108 @@
+"""Using trained defenses from Python."""
+
+import math
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from planner.errors import InputError
+from planner.files import Array
+
+from ..artifacts.store import Artifacts
+from ..backend import tf
+from .loader import Loader
+from .records import Trained
+from .saved_model import write_saved_model
+
+_BATCH_VALUES = 512 * 28 * 28
+_FILE_SUFFIXES = (".keras", ".h5", ".hdf5", ".onnx", ".tflite", ".pb", ".pt", ".pth", ".safetensors", ".zip")
+
+
+def load_defenses(folder: str | os.PathLike[str], *, trust: bool = False) -> dict[str, Any]:
+    """The trained defenses of a measure or run folder, as Keras models from [0, 1] images to logits.
+
+    A folder made with your own model or Python file runs their code, so it needs `trust=True`.
+    """
+    artifacts = Artifacts(Path(folder, "work"))
+    return _models(Trained(Path(folder), artifacts, trust=trust), artifacts)
+
+
+def _models(trained: Trained, artifacts: Artifacts, names: Iterable[str] = ()) -> dict[str, Any]:
+    loader = Loader(trained.setting, artifacts)
+    networks = trained.networks(lambda _: loader.training_graph(1))
+    return {name: loader.defense(networks, name) for name in names or networks.defenses}
+
+
+class Deployment:
+    """Answers each query with a defense drawn from a run's mix, and never says which."""
+
+    def __init__(self, folder: str | os.PathLike[str], *, trust: bool = False) -> None:
+        artifacts = Artifacts(Path(folder, "work"))
+        trained = Trained(Path(folder), artifacts, trust=trust)
+        mix = trained.deployed().mix
+        self.class_names, self.image_shape = trained.setting.class_names, trained.setting.shape
+        self._models = list(_models(trained, artifacts, mix).values())
+        self._thresholds = np.cumsum(list(mix.values()))[:-1]
+        self._images = tf.TensorSpec((None, *self.image_shape), tf.float32, "images")
+
+        def classifier(model: Any) -> Any:
+            def classify(images: Any) -> Any:
+                return tf.argmax(model(images, training=False), -1)
+
+            return tf.function(classify, autograph=False).get_concrete_function(self._images)
+
+        self._classifiers = [classifier(model) for model in self._models]
+
+    def predict(self, images: Any) -> Array:
+        """Class numbers for a batch of uint8 or [0, 1] images. Logits would give the defense away."""
+        images = self._checked(np.asarray(images))
+        draws = np.frombuffer(os.urandom(4 * len(images)), np.uint32) / 2**32
+        chosen = np.searchsorted(self._thresholds, draws, side="right")
+        labels = np.empty(len(images), np.int64)
+        size = max(8, _BATCH_VALUES // math.prod(self.image_shape))
+        for index, classify in enumerate(self._classifiers):
+            group = np.flatnonzero(chosen == index)
+            for start in range(0, len(group), size):
+                rows = group[start : start + size]
+                # Each new batch size costs TensorFlow a fresh kernel, so groups are padded to a few sizes.
+                is_mix = len(self._models) > 1
+                batch = images[np.resize(rows, -(-len(rows) // 8) * 8) if is_mix else slice(start, start + size)]
+                labels[rows] = classify(_scaled(batch)).numpy()[: len(rows)]
+        return labels
+
+    def export(self, target: str | os.PathLike[str]) -> None:
+        """Write a TensorFlow SavedModel whose `serve(images)` does what `predict` does, on [0, 1] images."""
+        target = Path(target)
+        if target.suffix.casefold() in _FILE_SUFFIXES:
+            raise InputError(f"{target}: an export is a SavedModel folder, not a {target.suffix} file; drop the suffix")
+        if target.exists():
+            raise InputError(f"{target} exists; choose another name")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+                write_saved_model(self._models, self._thresholds, self._images, Path(scratch, "model"))
+                Path(scratch, "model").rename(target)
+        except OSError as error:
+            raise InputError(f"{target}: cannot write: {error.strerror}") from error
+
+    def _checked(self, images: Array) -> Array:
+        images = images[..., None] if images.ndim == 3 and self.image_shape[-1] == 1 else images
+        if images.shape[1:] != self.image_shape or images.dtype.kind not in "uif":
+            raise InputError(
+                f"expected a batch of images shaped {self.image_shape}, not an array shaped {images.shape}"
+            )
+        return images
+
+
+def _scaled(images: Array) -> Array:
+    if images.dtype == np.uint8:
+        return np.divide(images, 255, dtype=np.float32)
+    images = images.astype(np.float32, copy=False)
+    # As unsigned integers, negative floats and NaN exceed 1.0, so one pass settles the usual case.
+    if images.view(np.uint32).max() > np.float32(1).view(np.uint32) and not (images.min() >= 0 and images.max() <= 1):
+        raise InputError(f"pixels run from {images.min():g} to {images.max():g}; give uint8, or floats from 0 to 1")
+    return images

@@ -1,0 +1,70 @@
+"""From a setting and snapshots to Keras models."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from planner.errors import InputError, unknown_name
+from planner.files import Arrays
+
+from ..artifacts.digests import Digest, key_of
+from ..artifacts.store import Artifacts
+from ..backend import precision
+from ..catalogue import families
+from ..graph import TrainingGraph
+from ..models.model_file import open_model
+from ..models.networks import pipeline
+from ..models.snapshots import Snapshots, stored_weights
+from ..models.user_model import UserModel
+from ..setting import Networks, Results, Setting
+from ..stages.registry import Registry
+from ..stages.user_code import run_user_code
+from ..stages.workshop import Workshop
+
+
+class Loader:
+    """It runs the user's own file and model, so they must have been named or trusted."""
+
+    def __init__(self, setting: Setting, artifacts: Artifacts) -> None:
+        self.setting, self.artifacts, modules = setting, artifacts, families()
+        known = [*modules, *(["own"] if setting.code else [])]
+        for name in setting.recipe.families.keys() - set(known):
+            raise InputError(f"recipe {setting.recipe.name}: families: " + unknown_name("family", name, known))
+        users_own, self._custom_objects = run_user_code(setting)
+        built_in = (entry for module in modules.values() for entry in module.catalogue(setting.recipe))
+        self.registry = Registry(setting, built_in, users_own)
+        copies = SimpleNamespace(from_config=lambda _: self.user_model())
+        self._snapshots = Snapshots(artifacts, {"planner>UserModel": copies})
+        self._defenses: dict[object, Any] = {}
+
+    def users_file(self) -> Any:
+        assert self.setting.classifier
+        content = self.artifacts.read(self.setting.classifier)
+        return open_model(content, str(self.setting.recipe.classifier), self._custom_objects)
+
+    def user_model(self) -> UserModel:
+        return UserModel(self.users_file(), self.setting)
+
+    def workshop(self, results: Results) -> Workshop:
+        return Workshop(self.setting, self.registry.builders, self._snapshots, self.user_model, results)
+
+    def training_graph(self, train_images: int) -> TrainingGraph:
+        return self.registry.training_graph(train_images, lambda stage: self.snapshot(stage, {}, {}))
+
+    def snapshot(self, stage: str, results: Results, state: Arrays) -> Digest:
+        """A stage's last state, joined with its architecture."""
+        with precision("float32"):
+            model = self.workshop(results).untrained(stage)
+        if weights := stored_weights(state):
+            model.set_weights(weights)
+        code = self.registry.code_of(stage)
+        return self._snapshots.save(
+            model, model.get_weights() if weights else [], key_of(stage, code) if code else None
+        )
+
+    def defense(self, networks: Networks, name: str) -> Any:
+        """Equal contents give the same object, so that attacks on it keep their graphs."""
+        if (contents := networks.contents(name)) not in self._defenses:
+            with precision("float32"):
+                parts = map(self.workshop(networks.stages).part, networks.defenses[name])
+                self._defenses[contents] = pipeline(self.setting.shape, *parts)
+        return self._defenses[contents]

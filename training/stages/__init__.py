@@ -1,0 +1,1 @@
+"""The framework that the catalogue's entries are written in."""

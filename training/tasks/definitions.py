@@ -1,0 +1,158 @@
+"""The tasks. Each is a value that names its inputs by digest, and its type names that of its result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from planner.files import Array
+
+from .. import revisions
+from ..artifacts.digests import Digest, key_of
+from ..datasets.shards import Shards
+from ..graph import TrainingGraph
+from ..inputs import Inputs
+from ..progress import Piece
+from ..setting import Networks, Results, Setting, Value
+
+Result = TypeVar("Result")
+
+
+class Task(Generic[Result]):
+    pass
+
+
+class Machine(Value, frozen=True):
+    hardware: str
+    precision: str
+    cores: int
+    gpus: int
+    has_unused_gpu: bool
+    versions: dict[str, str]
+
+
+class Calibration(Value, frozen=True):
+    inputs: Inputs
+    reason: str
+    accuracy: float
+    """On the sample, in percent."""
+
+
+class Attacked(Value, frozen=True):
+    examples: Digest
+    passes: tuple[int, int]
+    """Forward and backward."""
+
+
+class Judged(Value, frozen=True):
+    verdicts: Digest
+
+
+@dataclass(frozen=True)
+class DescribeMachine(Task[Machine]):
+    pass
+
+
+@dataclass(frozen=True)
+class Download(Task[Digest]):
+    name: str
+
+
+@dataclass(frozen=True)
+class FindImageShape(Task[tuple[int, ...] | None]):
+    """Of the user's model."""
+
+    setting: Setting
+
+
+@dataclass(frozen=True)
+class Calibrate(Task[Calibration]):
+    setting: Setting
+    sample: Shards
+
+
+@dataclass(frozen=True)
+class ListWork(Task[TrainingGraph]):
+    setting: Setting
+    train_images: int
+
+
+@dataclass(frozen=True)
+class StageWork:
+    """All that goes into a stage."""
+
+    setting: Setting
+    stage: str
+    data: Shards
+    results: Results
+
+
+@dataclass(frozen=True)
+class Advance(Task[Piece]):
+    work: StageWork
+    done: int
+    count: int
+    state: Digest | None
+
+
+@dataclass(frozen=True)
+class Estimate(Task[float]):
+    """Time a few units, for about `seconds`, and extrapolate to all. Missing results get untrained stand-ins."""
+
+    work: StageWork
+    seconds: float
+
+
+@dataclass(frozen=True)
+class AddArchitecture(Task[Digest]):
+    """Make a snapshot of a stage's last state."""
+
+    work: StageWork
+    state: Digest
+
+
+@dataclass(frozen=True)
+class RunAttack(Task[Attacked]):
+    networks: Networks
+    targets: tuple[str, ...]
+    images: Shards
+    method: str
+    options: Mapping[str, float | int | bool | str]
+    starts: tuple[Digest, ...] = ()
+    predicted_labels: bool = False
+
+    def key(self) -> str:
+        aimed_at = list(map(self.networks.contents, self.targets))
+        how = self.method, revisions.ATTACKS[self.method], dict(self.options), self.starts, self.predicted_labels
+        return key_of(aimed_at, self.images, how)
+
+
+@dataclass(frozen=True)
+class Judge(Task[Judged]):
+    """On every defense. Without `examples`, the images themselves are judged."""
+
+    networks: Networks
+    images: Shards
+    examples: Digest | None
+    radius: float | None
+
+    def key(self) -> str:
+        defenses = list(map(self.networks.contents, self.networks.defenses))
+        how = self.networks.setting.recipe.norm, self.radius, revisions.JUDGING
+        return key_of(defenses, self.images, self.examples, how)
+
+
+@dataclass(frozen=True)
+class Predict(Task[Array]):
+    """Only for a local worker, like `Export`: both read the folder."""
+
+    folder: Path
+    trust: bool
+    images: Array
+
+
+@dataclass(frozen=True)
+class Export(Task[None]):
+    folder: Path
+    trust: bool
+    target: Path

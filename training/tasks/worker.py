@@ -1,0 +1,202 @@
+"""Performing tasks. A worker writes no file of the run: the artifacts that it makes go back with its answer."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from planner.errors import PlannerError
+from planner.files import Array, Arrays
+
+from ..artifacts.digests import Digest
+from ..artifacts.store import Artifacts
+from ..attacks import METHODS
+from ..attacks.joint import MissedImagesWarning
+from ..attacks.judge import judge
+from ..attacks.targets import targets_of
+from ..backend import keras
+from ..graph import TrainingGraph
+from ..models.calibration import calibrate, require_useful_gradient
+from ..models.model_file import image_shape, last_cause
+from ..progress import Piece
+from ..serving.deployment import Deployment
+from ..serving.loader import Loader
+from ..setting import Setting
+from ..stages.declarations import Runner
+from . import definitions as tasks
+from .definitions import Result, StageWork, Task
+from .hardware import Stopwatch
+from .machine import describe_machine, download
+
+# A user's keras.json must not change what our networks are.
+keras.config.set_image_data_format("channels_last")
+keras.config.set_floatx("float32")
+
+_ARTIFACTS = Artifacts()
+_PERFORMERS: dict[type, Callable[[Any], Any]] = {}
+_loaders: list[Loader] = []
+_runners: list[tuple[StageWork, Runner]] = []
+
+
+def perform(task: Task[Result], work: Path | None, sent: dict[Digest, bytes]) -> tuple[Result, dict[Digest, bytes]]:
+    """The result, and the artifacts made for it. Inputs are in the directory `work`, or else `sent`."""
+    _ARTIFACTS.work, _ARTIFACTS.held = work, dict(sent)
+    try:
+        result = _PERFORMERS[type(task)](task)
+    except PlannerError:
+        raise
+    except Exception as error:
+        # TensorFlow's own exceptions could be unpickled only by importing it.
+        doing = f"training {task.work.stage}" if hasattr(task, "work") else f"the task {type(task).__name__}"
+        raise PlannerError(f"{doing} failed: {type(error).__name__}: {last_cause(str(error))}") from error
+    return result, {digest: content for digest, content in _ARTIFACTS.held.items() if digest not in sent}
+
+
+def _performs(kind: type[Task[Result]]) -> Callable[[Callable[[Any], Result]], None]:
+    """Registers a function, whose result mypy holds to the task's type."""
+    return lambda function: _PERFORMERS.__setitem__(kind, function)
+
+
+def _loader(setting: Setting) -> Loader:
+    """The last one is kept, with the networks that it has loaded."""
+    if not _loaders or _loaders[0].setting != setting:
+        _loaders[:] = [Loader(setting, _ARTIFACTS)]
+    return _loaders[0]
+
+
+@_performs(tasks.DescribeMachine)
+def _describe_machine(_: tasks.DescribeMachine) -> tasks.Machine:
+    return describe_machine()
+
+
+@_performs(tasks.Download)
+def _download(task: tasks.Download) -> Digest:
+    return _ARTIFACTS.put_arrays(download(task.name))
+
+
+@_performs(tasks.FindImageShape)
+def _find_image_shape(task: tasks.FindImageShape) -> tuple[int, ...] | None:
+    return image_shape(_loader(task.setting).users_file(), str(task.setting.recipe.classifier))
+
+
+@_performs(tasks.Calibrate)
+def _calibrate(task: tasks.Calibrate) -> tasks.Calibration:
+    sample = task.sample.read(_ARTIFACTS)
+    inputs, reason, accuracy = calibrate(_loader(task.setting).users_file(), task.setting, sample)
+    setting = task.setting.model_copy(update={"inputs": inputs})
+    require_useful_gradient(_loader(setting).user_model(), str(setting.recipe.classifier), sample)
+    return tasks.Calibration(inputs=inputs, reason=reason, accuracy=100 * accuracy)
+
+
+@_performs(tasks.ListWork)
+def _list_work(task: tasks.ListWork) -> TrainingGraph:
+    return _loader(task.setting).training_graph(task.train_images)
+
+
+def _precision(setting: Setting) -> str:
+    # A cluster's workers may differ, and bfloat16 crawls where the hardware lacks it.
+    return describe_machine().precision if setting.recipe.precision == "auto" else "float32"
+
+
+def _start(work: StageWork, *, stand_ins: bool = False) -> Runner:
+    loader = _loader(work.setting)
+    workshop = replace(loader.workshop(work.results), data=work.data, precision=_precision(work.setting))
+    return loader.registry.stages[work.stage].start(replace(workshop, allows_stand_ins=stand_ins))
+
+
+def _size(work: StageWork) -> tuple[int, int]:
+    return _loader(work.setting).registry.stages[work.stage].size(len(_ARTIFACTS.array(work.data.labels)))
+
+
+@_performs(tasks.Advance)
+def _advance(task: tasks.Advance) -> Piece:
+    work, started = task.work, time.perf_counter()
+    if not _runners or _runners[0][0] != work:  # The last is kept, so that its graph is traced once.
+        _runners[:] = [(work, _start(work))]
+    setup_seconds = time.perf_counter() - started
+    state = _ARTIFACTS.arrays(task.state) if task.state else {}
+    stopwatch = Stopwatch()
+    made = _runners[0][1].advance(task.done, task.count, state)
+    seconds, alone = stopwatch.stop()
+    return Piece(
+        state=_saved_state(task, made) if isinstance(made, dict) else None,
+        output=None if isinstance(made, dict) else _ARTIFACTS.put_array(made),
+        setup_seconds=setup_seconds,
+        seconds=seconds,
+        had_hardware_alone=alone,
+        machine=f"{describe_machine().hardware}, {_precision(work.setting)}",
+        memory_bytes=psutil.Process().memory_info().rss,
+    )
+
+
+def _saved_state(task: tasks.Advance, state: Arrays) -> Digest:
+    work = task.work
+    if not all(np.isfinite(values).all() for values in state.values()):
+        raise PlannerError(f"training {work.stage} diverged: its weights are not finite. Lower its learning_rate")
+    if task.done + task.count < _size(work)[0]:
+        return _ARTIFACTS.put_arrays(state)
+    return _loader(work.setting).snapshot(work.stage, work.results, state)
+
+
+@_performs(tasks.Estimate)
+def _estimate(task: tasks.Estimate) -> float:
+    (units, piece), started = _size(task.work), time.perf_counter()
+    runner = _start(task.work, stand_ins=True)
+    runner.advance(0, 1, {})
+    first = seconds = time.perf_counter() - started
+    done, count = 1, 1
+    while done < units and (done == 1 or (seconds < task.seconds / 3 and count < piece)):
+        count, started = min(4 * count, piece, units - done), time.perf_counter()
+        runner.advance(done, count, {})
+        done, seconds = done + count, time.perf_counter() - started
+    return first + (units - 1) * seconds / count
+
+
+@_performs(tasks.AddArchitecture)
+def _add_architecture(task: tasks.AddArchitecture) -> Digest:
+    return _loader(task.work.setting).snapshot(task.work.stage, task.work.results, _ARTIFACTS.arrays(task.state))
+
+
+@_performs(tasks.RunAttack)
+def _run_attack(task: tasks.RunAttack) -> tasks.Attacked:
+    models = [_loader(task.networks.setting).defense(task.networks, name) for name in task.targets]
+    shard = task.images.read(_ARTIFACTS)
+    images, together = shard.scaled(), targets_of(models, shard.pixels.shape[1:])
+    labels = together.predict(images).mean(1).argmax(1) if task.predicted_labels else shard.labels
+    counters = {together, *(targets_of([model], images.shape[1:]) for model in models)}
+    before = sum(counter.passes for counter in counters)
+    starts = {"starts": [np.array(_ARTIFACTS.array(digest)) for digest in task.starts]} if task.starts else {}
+    with warnings.catch_warnings(action="ignore", category=MissedImagesWarning):  # The study counts them.
+        examples = METHODS[task.method](models, images, labels, **task.options, **starts)
+    forward, backward = np.asarray(sum(counter.passes for counter in counters) - before).tolist()
+    return tasks.Attacked(examples=_ARTIFACTS.put_array(examples), passes=(forward, backward))
+
+
+@_performs(tasks.Judge)
+def _judge(task: tasks.Judge) -> tasks.Judged:
+    setting, shard = task.networks.setting, task.images.read(_ARTIFACTS)
+    models = [_loader(setting).defense(task.networks, name) for name in task.networks.defenses]
+    examples = _ARTIFACTS.array(task.examples) if task.examples else shard.scaled()
+    verdicts = judge(models, shard.scaled(), shard.labels, examples, setting.recipe.norm, task.radius)
+    return tasks.Judged(verdicts=_ARTIFACTS.put_arrays(verdicts))
+
+
+@lru_cache(maxsize=1)
+def _deployment(folder: Path, trust: bool) -> Deployment:
+    return Deployment(folder, trust=trust)
+
+
+@_performs(tasks.Predict)
+def _predict(task: tasks.Predict) -> Array:
+    return _deployment(task.folder, task.trust).predict(task.images)
+
+
+@_performs(tasks.Export)
+def _export(task: tasks.Export) -> None:
+    _deployment(task.folder, task.trust).export(task.target)

@@ -1,1 +1,0 @@
-"""Worker processes, which alone import TensorFlow, and the means to hand them tasks."""
