@@ -11,8 +11,13 @@ from typing import Any
 import numpy as np
 
 from planner.files import Array
-from planner.training.attacks.geometry import lengths, per_image
 from planner.training.backend import tf
+
+from .subjects import lengths
+
+
+def per_image(values: Array, like: Array) -> Array:
+    return values.reshape(-1, *[1] * (like.ndim - 1))
 
 
 def expected_accuracy(models: Sequence[Any], shares: Sequence[float], images: Array, labels: Array) -> Array:

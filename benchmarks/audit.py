@@ -16,13 +16,12 @@ from planner import load_study, plan
 from planner.files import Array
 from planner.search.problem import Problem
 from planner.search.request import Request
-from planner.training.attacks.geometry import lengths
 from planner.training.backend import keras, tf
 
 from . import peers
 from .arc import arc, expected_accuracy
 from .harness import report
-from .subjects import DATA, DEFENSES, FOLDER, test_images
+from .subjects import DATA, DEFENSES, FOLDER, lengths, test_images
 
 COUNT = int(sys.argv[2]) if sys.argv[2:] else 200
 STUDY = load_study(FOLDER)

@@ -1,14 +1,19 @@
 """One epoch of the classifier, ours against Keras's plain `fit`: python -m benchmarks.fitting MEASURE_FOLDER"""
 
+from dataclasses import replace
+
 import numpy as np
 
+from planner.training.artifacts.store import Artifacts
 from planner.training.backend import keras
-from planner.training.catalogue import Workshop
-from planner.training.catalogue.workshop import stored_weights
-from planner.training.networks import small_classifier
-from planner.training.recipe import Fitting, Training, load_recipe
-from planner.training.worker.machine import describe_machine
-from planner.training.worker.protocol import Setting
+from planner.training.datasets.shards import put_images
+from planner.training.models.networks import small_classifier
+from planner.training.models.snapshots import stored_weights
+from planner.training.recipe import Fitting, Training
+from planner.training.recipe_file import load_recipe
+from planner.training.serving.loader import Loader
+from planner.training.setting import Setting
+from planner.training.tasks.machine import describe_machine
 
 from .harness import report, timed
 from .subjects import DATA, test_images
@@ -24,9 +29,10 @@ def accuracy(weights: list[np.ndarray]) -> float:
 
 def ours(precision: str) -> list[np.ndarray]:
     recipe = load_recipe("paper").model_copy(update={"training": Training(clf=Fitting(epochs=EPOCHS))})
-    workshop = Workshop(Setting(recipe, DATA.shape, DATA.class_names, None, precision), lambda _: vars(DATA.train))
-    stage = workshop.stages["clf"]
-    return stored_weights(stage.start(workshop).advance(0, stage.size(len(DATA.train))[0], {})[0])
+    loader = Loader(Setting(recipe=recipe, shape=DATA.shape, class_names=DATA.class_names), Artifacts())
+    workshop = replace(loader.workshop({}), data=put_images(loader.artifacts, DATA.train), precision=precision)
+    stage = loader.registry.stages["clf"]
+    return stored_weights(stage.start(workshop).advance(0, stage.size(len(DATA.train))[0], {}))
 
 
 def plain() -> list[np.ndarray]:
@@ -38,7 +44,7 @@ def plain() -> list[np.ndarray]:
 
 if __name__ == "__main__":
     peer_seconds, peer_weights = timed(plain)
-    for precision in dict.fromkeys([describe_machine()["precision"], "float32"]):
+    for precision in dict.fromkeys([describe_machine().precision, "float32"]):
         seconds, weights = timed(lambda precision=precision: ours(precision))
         note = f"{accuracy(weights):.1f}% against {accuracy(peer_weights):.1f}%"
         least = 1 if precision == "float32" else 3

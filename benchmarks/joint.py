@@ -11,8 +11,8 @@ import numpy as np
 from planner.files import Array
 from planner.training.attacks import joint
 from planner.training.backend import keras
-from planner.training.measuring.joint_trials import STEPS
-from planner.training.networks import chain, layers
+from planner.training.commands.measuring.joint_trials import STEPS
+from planner.training.models.networks import chain, layers
 
 from . import peers
 from .harness import report, timed
@@ -25,7 +25,9 @@ def other_architecture(*, normalised: bool) -> Any:
     keras.utils.set_random_seed(1)
     stages = []
     for filters in 16, 32:
-        stages += [layers.Conv2D(filters, 3), *[layers.BatchNormalization(momentum=0.9)] * normalised]
+        stages.append(layers.Conv2D(filters, 3))
+        if normalised:
+            stages.append(layers.BatchNormalization(momentum=0.9))
         stages += [layers.ReLU(), layers.MaxPool2D()]
     model = chain(DATA.shape, *stages, layers.Flatten(), layers.Dense(64, "relu"), layers.Dense(10))
     model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))

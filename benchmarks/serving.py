@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from planner.training import Deployment, load_defenses
+from planner.training.artifacts.store import Artifacts
 from planner.training.backend import tf
-from planner.training.records import read_deployment
+from planner.training.serving.records import Trained
 
 from .harness import median_seconds, report
 
@@ -21,7 +22,8 @@ def bare(model: Any, images: np.ndarray, batch: int) -> list[np.ndarray]:
 
 
 if __name__ == "__main__":
-    deployment, defenses, mix = Deployment(FOLDER), load_defenses(FOLDER), read_deployment(FOLDER, trust=False).mix
+    deployment, defenses = Deployment(FOLDER), load_defenses(FOLDER)
+    mix = Trained(FOLDER, Artifacts(), trust=False).deployed().mix
     spec = tf.TensorSpec((None, *deployment.image_shape))
     models = {name: tf.function(defenses[name]).get_concrete_function(spec) for name in mix}
     for count, repeats in (256, 101), (10_000, 9):

@@ -10,23 +10,23 @@ import numpy as np
 
 from planner.files import Array
 from planner.training import load_defenses
-from planner.training.attacks.geometry import lengths
-from planner.training.attacks.targets import targets_of
-from planner.training.coordinator import Workers, open_pool
+from planner.training.artifacts.store import Artifacts
+from planner.training.attacks.targets import flat, targets_of
 from planner.training.datasets import load_dataset
-from planner.training.records import read_networks
-from planner.training.store import Store
-from planner.training.worker.protocol import Job
+from planner.training.serving.records import Trained
+from planner.training.tasks.machine import download
 
 from .harness import report, timed
 
 FOLDER = Path(sys.argv[1])
 DEFENSES = load_defenses(FOLDER)
-with open_pool(Store(FOLDER), Workers()) as pool:
-    recipe = read_networks(FOLDER, trust=False).setting.recipe
-    DATA = load_dataset(recipe, lambda name: pool.run(Job("download", {"name": name})))
+DATA = load_dataset(Trained(FOLDER, Artifacts(), trust=False).setting.recipe, download)
 
 Attack = Callable[[Array, Array], Array]
+
+
+def lengths(shifts: Array) -> Array:
+    return np.linalg.norm(flat(shifts), axis=1)
 
 
 def test_images(count: int) -> tuple[Array, Array]:

@@ -1,8 +1,8 @@
 """Checking that a user's model is fed as it was trained. Fed otherwise, it is another function."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -43,11 +43,18 @@ class _Fed:
         return float((self.logits - self.logits.mean(1, keepdims=True)).std(0).mean())
 
     @cached_property
+    def sharpening(self) -> float:
+        """The factor on the logits that fits the labels best. Training leaves it near 1."""
+        return min(np.geomspace(0.1, 30, 80) / (self.spread + 1e-30), key=lambda factor: self._losses(factor).mean())
+
+    @cached_property
     def losses(self) -> Array:
-        """Cross-entropy at its best temperature, since a wrong scale of input can pass for better calibration."""
-        scaled = (self.logits * factor / (self.spread + 1e-30) for factor in np.geomspace(0.1, 30, 30))
-        shares = (softmax(logits, 1)[np.arange(len(logits)), self.labels] for logits in scaled)
-        return min((-np.log(0.99 * share + 0.01 / self.logits.shape[1]) for share in shares), key=np.mean)
+        """At the best sharpening, since a wrong scale of input can pass for better calibration."""
+        return self._losses(self.sharpening)
+
+    def _losses(self, factor: float) -> Array:
+        shares = softmax(factor * self.logits, 1)[np.arange(len(self.labels)), self.labels]
+        return -np.log(0.99 * shares + 0.01 / self.logits.shape[1])
 
     def beats(self, other: "_Fed", by: float) -> bool:
         """By this share of the loss, and by more than chance would."""
@@ -81,10 +88,8 @@ def calibrate(model: Any, setting: Setting, sample: Images) -> tuple[Inputs, str
             return declared.inputs, f"from {reason}", declared.accuracy
     plausible = [fed for fed in (*tried, own) if _PLAUSIBLE_SPREAD[0] < fed.spread < _PLAUSIBLE_SPREAD[1]] or tried
     best = min(plausible, key=lambda fed: fed.losses.mean())
-    is_clear = best is not own and all(best.beats(other, by=0.02) for other in plausible if other is not best)
-    # The best of those that have a name may still be only near the true one.
-    near = map(feed, _neighbours(best.inputs, images))
-    if is_clear and not any(other.beats(best, by=0.05) for other in chain(tried, near)):
+    is_ahead = best is not own and all(best.beats(other, by=0.02) for other in plausible if other is not best)
+    if is_ahead and _is_exact(best, tried, feed, images):
         return best.inputs, "the only convention that fits", best.accuracy
     listed = "".join(f"\n  {fed.accuracy:6.1%}  {_option(fed.inputs)}" for fed in (*tried, own))
     raise InputError(
@@ -118,14 +123,20 @@ def _chance(labels: Array) -> float:
     return float(np.bincount(labels).max() / len(labels))
 
 
-def _neighbours(inputs: Inputs, images: Array) -> list[Inputs]:
-    scale, offset = np.array(inputs.scale), np.array(inputs.offset)
-    changes = [(factor * scale, factor * offset) for factor in (0.5, 2)]
-    changes += [(scale, offset + share * scale * images.mean(dtype=float)) for share in (-1, -0.4, 0.4)]
-    near = [inputs.model_copy(update={"scale": tuple(a), "offset": tuple(b)}) for a, b in changes]
+def _is_exact(best: _Fed, tried: list[_Fed], feed: Callable[[Inputs], _Fed], images: Array) -> bool:
+    """The best of the conventions that have a name may still be only near the true one."""
+    inputs, scale, offset = best.inputs, np.array(best.inputs.scale), np.array(best.inputs.offset)
+
+    def changed(factor: float, shift: float) -> _Fed:
+        moved = factor * offset + shift * scale * images.mean(dtype=float)
+        return feed(inputs.model_copy(update={"scale": tuple(factor * scale), "offset": tuple(moved)}))
+
+    scaled, others = [changed(0.5, 0), changed(2, 0)], [changed(1, shift) for shift in (-1, -0.4, 0.4)]
     if images.shape[-1] == 3:
-        near.append(inputs.model_copy(update={"reverses_channels": not inputs.reverses_channels}))
-    return near
+        others.append(feed(inputs.model_copy(update={"reverses_channels": not inputs.reverses_channels})))
+    # Centred pixels are used at many scales, which a ReLU network may tell apart by its confidence alone.
+    is_scale_known = not offset.any() or 0.8 < best.sharpening < 1.5 or all(best.beats(fed, by=0.02) for fed in scaled)
+    return is_scale_known and not any(other.beats(best, by=0.05) for other in (*tried, *scaled, *others))
 
 
 def _check_classes(tried: list[_Fed], setting: Setting, source: str) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ _HALF_POLICY = re.compile(r'(?<="name": ")(mixed_)?b?float16(?=")|(?<="dtype": "
 
 
 class Snapshots:
-    def __init__(self, artifacts: Artifacts, own_layers: Mapping[str, Any]) -> None:
+    def __init__(self, artifacts: Artifacts, own_layers: Mapping[str, Callable[[], Any]]) -> None:
         """`own_layers` makes those of our layers that need more than their configuration."""
         self.artifacts, self._own_layers = artifacts, own_layers
         self._loaded: dict[Digest, Any] = {}
@@ -59,13 +60,22 @@ class Snapshots:
         return self._loaded[digest]
 
     def _built(self, config: dict[str, Any]) -> Any:
-        return keras.saving.deserialize_keras_object(config, dict(self._own_layers), safe_mode=True)
+        # They are made beforehand, since Keras cannot load one file in the middle of loading another.
+        text = json.dumps(config)
+        made = {
+            name: [make() for _ in range(text.count(f'"class_name": "{name}"'))]
+            for name, make in self._own_layers.items()
+        }
+        makers = {name: SimpleNamespace(from_config=lambda _, name=name: made[name].pop()) for name in made}
+        return keras.saving.deserialize_keras_object(config, makers, safe_mode=True)
 
     def _require_plain(self, config: Any, source: str) -> None:
         """Keras's safe mode alone has been bypassed before."""
         if isinstance(config, dict) and (name := config.get("class_name")) and name not in _PLAIN_VALUES:
             is_stock = _PLAIN_MODULES.fullmatch(str(config.get("module"))) and not _UNSAFE_CLASSES.fullmatch(name)
-            if not (is_stock or config.get("registered_name") == f"planner>{name}") or name.startswith("__"):
+            registered = config.get("registered_name")
+            is_ours = keras.saving.get_registered_object(f"planner>{name}") and registered == f"planner>{name}"
+            if not (is_stock or is_ours or (registered == name and name in self._own_layers)) or name.startswith("__"):
                 raise InputError(f"{source}: it holds a {name}, and a snapshot holds only plain layers")
         for inner in config.values() if isinstance(config, dict) else config if isinstance(config, list) else ():
             self._require_plain(inner, source)

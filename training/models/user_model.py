@@ -21,7 +21,6 @@ _LONGEST_PATH = 12
 _TINY = 1e-37
 
 
-@keras.saving.register_keras_serializable("planner")
 class UserModel(keras.Layer):
     """Attacks on probabilities stall, which flatters a model. So this reads the logits that they were made from."""
 

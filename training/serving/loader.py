@@ -1,6 +1,5 @@
 """From a setting and snapshots to Keras models."""
 
-from types import SimpleNamespace
 from typing import Any
 
 from planner.errors import InputError, unknown_name
@@ -32,8 +31,7 @@ class Loader:
         users_own, self._custom_objects = run_user_code(setting)
         built_in = (entry for module in modules.values() for entry in module.catalogue(setting.recipe))
         self.registry = Registry(setting, built_in, users_own)
-        copies = SimpleNamespace(from_config=lambda _: self.user_model())
-        self._snapshots = Snapshots(artifacts, {"planner>UserModel": copies})
+        self._snapshots = Snapshots(artifacts, {"UserModel": self.user_model})
         self._defenses: dict[object, Any] = {}
 
     def users_file(self) -> Any:

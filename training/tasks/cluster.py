@@ -24,6 +24,7 @@ from .executor import Executor, Stopped
 from .hardware import hardware_names, own_cores, pin_to
 
 _PACKAGE = "defense-planner"
+_RELEASE = version(_PACKAGE)
 PATIENCE_SECONDS = 60
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -141,11 +142,11 @@ class DaskCluster(Executor):
             theirs = {self.client.run_on_scheduler(version, _PACKAGE), *self.client.run(version, _PACKAGE).values()}
         except PackageNotFoundError:
             theirs = {"none"}
-        if others := theirs - {version(_PACKAGE)}:
+        if others := theirs - {_RELEASE}:
             self.close()
             raise InputError(
                 f"--scheduler {scheduler}: the scheduler and its workers all need {_PACKAGE}[cluster] "
-                f"{version(_PACKAGE)}, and one of them has {others.pop()}"
+                f"{_RELEASE}, and one of them has {others.pop()}"
             )
 
 

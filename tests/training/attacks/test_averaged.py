@@ -63,7 +63,17 @@ def test_an_image_that_is_already_wrong_is_left_alone(attack):
 @pytest.mark.parametrize("attack", [fgs, pgd, deepfool, carlini_wagner, joint])
 def test_arguments_are_checked_first(attack):
     model, (images, labels) = linear(3), near_grey()
-    for arguments in (([model], 255 * images, labels), ([model], images, np.eye(4)[labels]), ([], images, labels)):
+    for arguments in (([model], 255 * images, labels), ([model], images, labels + 4), ([], images, labels)):
         with pytest.raises(InputError):
             attack(*arguments)
     assert attack([model], images[:0], labels[:0]).shape == images[:0].shape
+
+
+@pytest.mark.parametrize("attack", [fgs, deepfool, joint])
+def test_labels_may_be_one_hot_or_a_column(attack):
+    model, (images, labels) = linear(3), near_grey()
+    labels[:4] = 2
+    for form in np.eye(4)[labels], labels[:, None].astype(np.uint8):
+        assert (attack([model], images, form) == attack([model], images, labels)).all()
+    with pytest.raises(InputError, match="one-hot"):
+        attack([model], images, np.ones((len(images), 4)))

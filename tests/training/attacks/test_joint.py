@@ -6,7 +6,7 @@ from planner.training.attacks import joint
 from planner.training.attacks.joint import MissedImagesWarning
 from planner.training.attacks.tighten import tighten
 from planner.training.backend import keras, tf
-from planner.training.networks import BitDepth, chain
+from planner.training.models.networks import BitDepth, chain
 
 
 def assert_optimal(models, images, labels):
@@ -63,6 +63,21 @@ def test_tightening_finds_an_example_within_the_radius_only_if_there_is_one():
     assert model.answers(kept) != labels
     # Only a restart's jitter looks beyond the radius, where it may shorten an example.
     assert (tighten([model], images, labels, starts=[loose], focus=0.98 * exact, restarts=0) == loose).all()
+
+
+def test_examples_of_a_single_logit_stay_examples_in_any_batch():
+    """Both logits are zero at the boundary, so their size there says nothing of the rounding error."""
+    draw = np.random.default_rng(0)
+    keras.utils.set_random_seed(0)
+    odds = chain((28, 28, 1), keras.layers.Flatten(), keras.layers.Dense(200, "relu"), keras.layers.Dense(1))
+
+    def model(images):
+        return 30 * tf.concat([-odds(images), odds(images)], -1)
+
+    images = draw.random((64, 28, 28, 1), np.float32)
+    labels = np.argmax(model(images), 1)
+    examples = joint([model], images, labels, steps=30)
+    assert (np.concatenate([np.argmax(model(example[None]), 1) for example in examples]) != labels).all()
 
 
 def test_restarts_see_past_a_gradient_that_is_hidden_near_the_image():

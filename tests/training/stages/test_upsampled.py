@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from planner.training.backend import keras
-from planner.training.catalogue.upsampled import match_first_layer, upsampled_classifier
+from planner.training.stages.upsampled import match_first_layer, upsampled_classifier
 
 layers = keras.layers
 SHAPE = (12, 16, 3)
@@ -24,7 +24,7 @@ def matched(first, offset):
     encoder = keras.Sequential([keras.Input(SHAPE), layers.AveragePooling2D(2), mixing])
     mixing.set_weights([np.array([[[[0.2, -1, 0], [0.5, 0.3, 1], [-1, 0, 0.4]]]]), np.full(3, offset)])
     parts = {"clf": classifier, "encoder": encoder}
-    workshop = SimpleNamespace(shape=SHAPE, training_data={"pixels": PIXELS[:30]}, part=parts.get, untrained=parts.get)
+    workshop = SimpleNamespace(shape=SHAPE, pixels=PIXELS[:30], part=parts.get, untrained=parts.get)
     wanted, model = classifier(IMAGES[30:]).numpy(), upsampled_classifier("encoder", workshop)
     before = model(encoder(IMAGES[30:])).numpy()
     match_first_layer("encoder", workshop, model)

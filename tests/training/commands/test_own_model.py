@@ -11,7 +11,8 @@ from recipes import TINY
 from planner import InputError, load_study, plan
 from planner.training import load_defenses
 from planner.training.backend import keras
-from planner.training.catalogue.given import calibrate
+
+pytestmark = pytest.mark.slow
 
 CLASSES = ("blue", "green", "red")
 
@@ -22,11 +23,11 @@ def photos(count, seed):
     return (noise + 60 * np.eye(3)[2 - labels][:, None, None]).astype(np.uint8), labels
 
 
-def trained(scale=1.0, relabel=(0, 1, 2)):
+def trained():
     keras.utils.set_random_seed(0)
     layers = keras.layers
     stages = [
-        layers.Rescaling(1 / scale),
+        layers.Rescaling(1 / 255),
         layers.Conv2D(4, 3),
         layers.BatchNormalization(momentum=0.5),
         layers.Dropout(0.3),
@@ -34,7 +35,7 @@ def trained(scale=1.0, relabel=(0, 1, 2)):
     model = keras.Sequential([keras.Input((13, 18, 3)), *stages, layers.Flatten(), layers.Dense(3, "softmax")])
     pixels, labels = photos(90, 0)
     model.compile(keras.optimizers.Adam(0.003), "sparse_categorical_crossentropy")
-    model.fit(pixels / 255 * scale, np.take(relabel, labels), 16, 6, verbose=0)
+    model.fit(pixels, labels, 16, 6, verbose=0)
     return model
 
 
@@ -46,7 +47,7 @@ def project(tmp_path_factory):
             (folder / "photos" / split / CLASSES[label]).mkdir(parents=True, exist_ok=True)
             Image.fromarray(image).save(folder / "photos" / split / CLASSES[label] / f"{number}.png")
     shutil.copy(folder / "photos/train/blue/0.png", folder / "photos/test/blue/seen.png")
-    trained(scale=255).save(folder / "model.keras")
+    trained().save(folder / "model.keras")
     recipe = TINY.replace('"dae", "hl", ', "").replace("ae.epochs = 12", "ae.epochs = 3")
     (folder / "small.toml").write_text(recipe)
     return folder
@@ -81,6 +82,9 @@ def test_through_measure_to_a_plan_and_a_run(cli, project):
     logits = load_defenses(study, trust=True)["none"](pixels / np.float32(255))
     assert keras.ops.softmax(logits).numpy() == pytest.approx(keras.saving.load_model(model)(pixels).numpy(), abs=1e-5)
 
+    assert load_study(study).recipe["inputs"] == "0..255"
+    assert provenance["resizing"] == "bilinear"
+
     schedule = json.dumps(free.to_dict())
     assert "--trust" in cli("run", "-", "--output", project / "run", input=schedule, status=2).stderr
     cli("run", "-", "--output", project / "run", "--trust", input=schedule)
@@ -99,16 +103,3 @@ def test_the_data_must_bring_its_test_split(cli, project):
         project / "other",
     ]
     assert "own test split" in cli("measure", *arguments, status=2).stderr
-
-
-def test_a_mismatch_names_its_likely_cause():
-    pixels, labels = photos(90, 0)
-    images = pixels / np.float32(255)
-    with pytest.raises(InputError, match="--classes red,blue,green"):
-        calibrate(trained(relabel=(1, 2, 0)), images, labels, CLASSES, "model.keras")
-    model = trained()
-    assert calibrate(model, images, labels, CLASSES, "model.keras")["input_range"] == "0 to 1"
-    with pytest.raises(InputError, match="expects other data"):
-        calibrate(model, images, np.arange(90) // 30, CLASSES, "model.keras")
-    with pytest.raises(InputError, match="3 outputs, but the data has 2 classes"):
-        calibrate(model, images, labels % 2, CLASSES[:2], "model.keras")

@@ -1,5 +1,3 @@
-"""Recipes and data sets."""
-
 import gzip
 import re
 import struct
@@ -7,12 +5,11 @@ import struct
 import numpy as np
 import pytest
 
-from planner import InputError, PlannerError
-from planner.training.backend import keras
-from planner.training.datasets import load_dataset
-from planner.training.recipe import bundled_recipes, load_recipe
-from planner.training.store import Progress
-from planner.training.worker.tasks import download
+from planner import InputError
+from planner.training.artifacts.store import Artifacts
+from planner.training.datasets import load_dataset, shards
+from planner.training.datasets.arrays import Images
+from planner.training.recipe_file import load_recipe
 
 PIXELS = np.random.default_rng(0).integers(256, size=(30, 8, 10), dtype=np.uint8)
 LABELS = np.arange(30, dtype=np.uint8) % 3
@@ -67,45 +64,19 @@ def test_bad_arrays(tmp_path, arrays, message):
         dataset(tmp_path / "data.npz")
 
 
-def test_being_offline_gets_a_clear_message(monkeypatch, tmp_path):
-    def offline():
-        raise OSError("Name or service not known")
-
-    monkeypatch.setenv("KERAS_HOME", str(tmp_path))
-    monkeypatch.setattr(keras.datasets.mnist, "load_data", offline)
-    with pytest.raises(PlannerError, match=r"offline\? Give a local copy with --data"):
-        download("mnist")
-
-
-@pytest.mark.parametrize("name", bundled_recipes())
-def test_bundled_recipes_have_their_data_sets_radius(name):
-    recipe = load_recipe(name)
-    assert recipe.radius == {"mnist": 1.5, "cifar-10": 0.5}.get(recipe.data, 1.0)
+def test_the_digest_of_the_data_ignores_order_and_nothing_else(tmp_path):
+    digests = []
+    for pixels, labels in (PIXELS, LABELS), (PIXELS[::-1], LABELS[::-1]), (PIXELS, LABELS[::-1]), (PIXELS ^ 1, LABELS):
+        np.savez(tmp_path / "data.npz", x_train=pixels, y_train=labels, x_test=~PIXELS, y_test=LABELS)
+        digests.append(dataset(tmp_path / "data.npz").digest)
+    assert digests[0] == digests[1]
+    assert len(set(digests)) == 3
 
 
-def test_a_data_sets_name_picks_its_own_recipe():
-    assert load_recipe("paper", data="CIFAR-10").networks.classifier == "vgg"
-    assert [load_recipe("quick", data=path).radius for path in ("a/MNIST.npz", "cifar10-png", "cifar100")] == [
-        1.5,
-        0.5,
-        1,
-    ]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("training.clf.epoch = 3", "training.clf: unknown key 'epoch'; did you mean 'epochs'?"),
-        ("training.clf.epochs = 0", "training.clf.epochs: input should be greater"),
-        ("attacks.pgd.overshoot = 1", "pgd has no option 'overshoot'"),
-        ("attacks.pgd = false\nevidence.images = 0", "nothing would be attacked"),
-    ],
-)
-def test_bad_recipes(tmp_path, text, message):
-    (tmp_path / "mine.toml").write_text(f'extends = "quick"\n{text}')
-    with pytest.raises(InputError, match=r"mine\.toml: .*" + re.escape(message)):
-        load_recipe(str(tmp_path / "mine.toml"))
-
-
-def test_disturbed_work_is_priced_at_the_quiet_pace():
-    assert Progress(done=30, setup_seconds=1, quiet_units=10, quiet_seconds=2, disturbed_seconds=50).seconds == 7
+def test_shards_read_as_one_array(monkeypatch):
+    monkeypatch.setattr(shards, "_SHARD_BYTES", 7 * PIXELS[0].size)
+    artifacts, rows = Artifacts(), np.array([29, 0, 7, 6, 7])
+    stored = shards.put_images(artifacts, Images(PIXELS, LABELS))
+    assert len(stored.pixels) == 5
+    assert (shards.Rows(artifacts, stored.pixels)[rows] == PIXELS[rows]).all()
+    assert (stored.read(artifacts).pixels == PIXELS).all()

@@ -1,12 +1,11 @@
 import csv
-import json
 import signal
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from recipes import TINY, start, wait_until
+from recipes import SMALL, TINY, snapshots, stage_records, start, wait_until, write_small_project
 
 from planner import load_study, plan
 from planner.files import unpack_arrays
@@ -16,12 +15,9 @@ from planner.search.request import Request
 from planner.study.gallery import load_gallery
 from planner.training import load_defenses
 from planner.training.datasets import load_dataset
-from planner.training.recipe import load_recipe
-from planner.training.store import Store
+from planner.training.recipe_file import load_recipe
 
-
-def stage_keys(folder):
-    return json.loads((folder / "work" / "networks.json").read_text())["stages"]
+pytestmark = pytest.mark.slow
 
 
 def test_the_study_has_real_prerequisites_costs_and_provenance(measured):
@@ -71,38 +67,30 @@ def test_images_are_in_the_gallery_and_nowhere_in_the_study(measured):
     assert max(values.ndim for values in unpack_arrays(measured / "evidence.npz", "").values()) == 2
 
 
-def test_a_changed_recipe_redoes_exactly_what_it_invalidates(cli, copy, tmp_path):
-    before = stage_keys(copy)
-    files = {path: path.stat().st_mtime_ns for path in copy.glob("work/*.npz")}
+def test_a_changed_recipe_redoes_exactly_what_it_invalidates(cli, copy, tmp_path, trained_stages):
     (tmp_path / "longer.toml").write_text(TINY.replace("epochs = 6", "epochs = 7"))
-    progress = cli("measure", "--recipe", tmp_path / "longer.toml", "--output", copy).stderr
-    assert [stage for stage, key in stage_keys(copy).items() if key != before[stage]] == ["adv-ae-1"]
-    assert all(path.stat().st_mtime_ns == time for path, time in files.items())
-    assert "clf" not in progress
+    before = snapshots(copy)
+    cli("measure", "--recipe", tmp_path / "longer.toml", "--output", copy)
+    assert trained_stages() == {"adv-ae-1"}
+    assert [stage for stage, path in snapshots(copy).items() if path != before[stage]] == ["adv-ae-1"]
 
 
-def test_edits_and_foreign_folders_are_spared(cli, copy, tiny, tmp_path):
-    (copy / "study.toml").write_text("# mine")
-    assert "--force" in cli("measure", "--recipe", tiny, "--output", copy, status=2).stderr
-    assert (copy / "study.toml").read_text() == "# mine"
-    assert "holds other files" in cli("measure", "--recipe", tiny, "--output", tmp_path, status=2).stderr
-
-
-def test_after_kill_9_the_same_command_trains_the_same_weights(cli, measured, tmp_path):
-    recipe, folder, keys = tmp_path / "ae.toml", tmp_path / "study", stage_keys(measured)
-    recipe.write_text(TINY.replace('"none", "dae", "hl", "ae", "squeeze", "adv-ae-1"', '"ae"'))
-    arguments, store = ("measure", "--recipe", recipe, "--output", folder), Store(folder)
-    with start(*arguments, stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: store.progress(keys["ae"]).done, process)
+def test_after_kill_9_the_same_command_trains_the_same_weights(cli, tmp_path):
+    write_small_project(tmp_path)
+    (tmp_path / "small.toml").write_text(SMALL.replace("epochs = 4", "epochs = 100"))
+    folder, arguments = tmp_path / "study", ("measure", "--recipe", tmp_path / "small.toml", "--output")
+    with start(*arguments, folder, stderr=subprocess.DEVNULL) as process:
+        wait_until(lambda: len(stage_records(folder)) == 2, process)
         process.send_signal(signal.SIGSTOP)  # Frozen, it still holds the folder.
-        assert "in use" in cli(*arguments, status=1).stderr
-    interrupted = store.progress(keys["ae"])
-    assert interrupted.pieces < 12
-    cli(*arguments)
-    resumed = store.progress(keys["ae"])
-    assert (resumed.pieces, resumed.setup_seconds) == (12, interrupted.setup_seconds)
-    for name, weights in Store(measured).result(keys["ae-clf"]).items():
-        assert store.result(keys["ae-clf"])[name] == pytest.approx(weights, abs=1e-4)
+        assert "in use" in cli(*arguments, folder, status=1).stderr
+    interrupted = max(stage_records(folder), key=lambda record: record["done"])
+    assert interrupted["done"] < 800
+    cli(*arguments, folder)
+    assert (800, interrupted["setup_seconds"]) in [(r["done"], r["setup_seconds"]) for r in stage_records(folder)]
+    cli(*arguments, tmp_path / "whole")
+    resumed, whole = (load_defenses(path)["pca"].get_weights() for path in (folder, tmp_path / "whole"))
+    for ours, theirs in zip(resumed, whole, strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-4)
 
 
 MASKED = """
@@ -126,7 +114,7 @@ def catalogue(recipe, documented=catalogue):
 
 
 def test_the_documented_extension_and_masked_copies_of_none(cli, copy, tmp_path):
-    guide = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+    guide = (Path(__file__).parents[3] / "docs" / "extending.md").read_text()
     (tmp_path / "mine.py").write_text(guide.split("```python\n")[1].split("```")[0] + MASKED)
     recipe = TINY.replace('"none", "dae", "hl", "ae", "squeeze", "adv-ae-1"', '"none"')
     (tmp_path / "mine.toml").write_text('code = "mine.py"\n' + recipe)
@@ -139,7 +127,7 @@ def test_the_documented_extension_and_masked_copies_of_none(cli, copy, tmp_path)
         assert [held({2: 1}), held({3: 1})] == pytest.approx([held({0: 1})] * 2, abs=2)
 
 
-def test_cifar_architectures_variants_and_the_adversarys_network(cli, tmp_path):
+def test_cifar_architectures_variants_and_the_adversarys_network(cli, tmp_path, trained_stages):
     draw = np.random.default_rng(0)
     np.savez(tmp_path / "data.npz", x=draw.integers(256, size=(40, 16, 16, 3), dtype=np.uint8), y=np.arange(40) % 3)
     (tmp_path / "recipe.toml").write_text("""
@@ -152,6 +140,6 @@ def test_cifar_architectures_variants_and_the_adversarys_network(cli, tmp_path):
         attacks = { pgd = { steps = 2, network = "adversary", targets = [["none"]] }, deepfool = false, cw = false }
     """)
     cli("measure", "--recipe", tmp_path / "recipe.toml", "--output", tmp_path / "study")
-    assert stage_keys(tmp_path / "study").keys() >= {"clf-variant-1", "fgs-on-clf-variant-1", "clf-variant-4"}
+    assert trained_stages() >= {"clf-variant-1", "fgs-on-clf-variant-1", "clf-variant-4"}
     study = load_study(tmp_path / "study")
     assert (study.components.ids, study.matrix.rows) == (["clf", "dae", "ae", "pca"], [("pgd", 1)])

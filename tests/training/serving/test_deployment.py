@@ -9,6 +9,7 @@ from planner import InputError
 from planner.training import Deployment, load_defenses
 from planner.training.backend import keras
 
+pytestmark = pytest.mark.slow
 QUERIES = 4000
 # Five standard deviations of a share of 4,000 draws.
 SLACK = 0.035
@@ -40,6 +41,8 @@ def test_the_saved_model_runs_without_the_package(cli, deployed, telltale, tmp_p
     np.save(tmp_path / "images.npy", images)
     cli("export", deployed, "--output", tmp_path / "model")
     cli("export", deployed, "--output", tmp_path / "model", status=2)
+    assert "SavedModel folder" in cli("export", deployed, "--output", tmp_path / "m.keras", status=2).stderr
+    assert not (tmp_path / "m.keras").exists()
     code = """
 import sys
 sys.modules["planner"] = None
@@ -47,6 +50,13 @@ import numpy as np, tensorflow as tf
 tf.random.set_seed(0)
 model, images = tf.saved_model.load("model"), np.load("images.npy")
 assert model.serve(images[:1]).shape == (1,)
+assert model.serve(images[:0]).shape == (0,)
+for wrong in 255 * images, images - 0.5, images * np.nan:
+    try:
+        model.serve(wrong)
+        sys.exit("served pixels out of range")
+    except tf.errors.InvalidArgumentError as error:
+        assert "floats from 0 to 1" in str(error)
 print(model.serve(images).numpy().tolist())
 """
     first, second = (json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)) for _ in range(2))

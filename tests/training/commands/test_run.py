@@ -11,8 +11,8 @@ from studies import write_example
 from planner import plan
 from planner.output.exports import export
 from planner.training import load_defenses
-from planner.training.running import pace
-from planner.training.store import Store
+
+pytestmark = pytest.mark.slow
 
 # With these costs the plan is AE and then its adversarial stage, however fast this machine is.
 COSTS = {"clf": 900, "ae": 5, "adv-ae-1": 5}
@@ -40,7 +40,7 @@ def test_it_reuses_what_measure_trained(cli, schedule, tmp_path):
 
 
 def test_kill_9_loses_no_finished_step(cli, schedule, tmp_path):
-    schedule["run"]["recipe"]["training"]["adv_ae"][0]["epochs"] = 20
+    schedule["run"]["recipe"]["training"]["adv_ae"][0]["epochs"] = 60
     (tmp_path / "schedule.json").write_text(json.dumps(schedule))
     folder = tmp_path / "run"
     arguments = "run", tmp_path / "schedule.json", "--output", folder, "--no-reuse"
@@ -60,16 +60,6 @@ def test_a_step_that_would_overrun_is_dropped_and_a_hopeless_budget_is_explained
     assert "; pass --budget" in cli(*run, "0.01s", input=json.dumps(schedule), status=1).stderr
     assert "Cut short" in cli(*run, "100s", input=json.dumps(schedule)).stdout
     assert (steps(tmp_path), record(tmp_path)["mix"]) == (["ae"], {"ae": 1})
-
-
-def test_it_checkpoints_and_stops_at_the_deadline_when_the_estimate_was_wrong(cli, schedule, tmp_path, monkeypatch):
-    schedule["run"]["recipe"]["training"]["adv_ae"][0]["epochs"] = 10_000
-    monkeypatch.setattr(pace, "time_stage", lambda *_: 0.1)
-    cli("run", "-", "--output", tmp_path, "--budget", "10s", input=json.dumps(schedule))
-    assert record(tmp_path)["mix"] == {"ae": 1}
-    finished = set(record(tmp_path)["networks"]["stages"].values())
-    [unfinished] = {path.stem for path in tmp_path.glob("work/*.npz")} - finished
-    assert 0 < Store(tmp_path).progress(unfinished).done < 10_000 * 30
 
 
 def test_the_shell_script_trains_independent_steps_at_once(measured, tmp_path):
