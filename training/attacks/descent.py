@@ -34,7 +34,8 @@ def descend(
     def step(number: Any, at: Position) -> tuple[Any, Position]:
         slope, notes = slope_at(number, at)
         if along_walls:
-            slope = tf.where(tf.where(slope > 0, at.points > 0, at.points < 1), slope, 0.0)
+            # In arithmetic, which TensorFlow does several times as fast as comparisons.
+            slope = tf.maximum(slope, 0.0) * tf.sign(at.points) + tf.minimum(slope, 0.0) * tf.sign(1 - at.points)
         direction, heading = threat.steepest(slope), at.heading
         if momentum is not None:
             heading = momentum * heading + direction

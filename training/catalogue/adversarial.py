@@ -6,7 +6,7 @@ from typing import Any
 
 from ..attacks.descent import Position, descend
 from ..attacks.fixed_radius import steady_loss
-from ..attacks.targets import examined, gradient
+from ..attacks.targets import examined
 from ..backend import Tensor, tf
 from ..models import networks
 from ..models.gradients import call
@@ -75,7 +75,7 @@ def _perturb(model: Any, images: Tensor, labels: Tensor, threat: Threat, steps: 
             logits = tf.cast(call(model, at.points), tf.float32)
             logits = logits if step else logits + _rival_noise(logits, images, labels)
             safety = -steady_loss(labels, logits[:, None])
-        return gradient(tape, safety, at.points), ()
+        return tape.gradient(safety, at.points), ()
 
     return descend(
         slope_at, lambda step: threat.radius / (1 + 0.2 * step), images, threat, Position(images), steps

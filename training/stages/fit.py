@@ -94,9 +94,10 @@ class _Fitter:
         self.momentum = [*optimizer.variables, *(v for v in model.variables if id(v) not in weights)]
         self.initial = self._state(finished=False)
 
-        def step(pixels: Any, labels: Any, seed: Any, corrupted: Any = None) -> None:
-            images = tf.cast(pixels, tf.float32) / 255
-            inputs = images if corrupted is None else tf.cast(corrupted, tf.float32)
+        # No default argument: TensorFlow would format a binding error, arrays and all, at every call.
+        def step(pixels: Any, labels: Any, seed: Any, *corrupted: Any) -> None:
+            images = tf.cast(pixels, tf.float32) * (1 / 255)
+            inputs = tf.cast(corrupted[0], tf.float32) if corrupted else images
             if stage.fitting.augment:
                 images, inputs = _augment(images, seed), _augment(inputs, seed)
             if front is not None:
