@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from planner import load_study, plan
-from planner.training.recipe import Recipe, load_recipe
+from planner.training.recipe import Recipe
+from planner.training.recipe_file import load_recipe
 
 IMAGES = {"fashion-mnist": (60_000, 1000), "mnist": (60_000, 1000), "cifar-10": (50_000, 600)}
 PAPERS_FIVE = ["none", "dae", "cascade", "hl", "ae"]
@@ -29,6 +30,7 @@ def test_a_study_has_the_whole_catalogue_on_all_training_images(name):
     assert (study.manifest.provenance["train_images"], study.evidence.images) == IMAGES[name]
     assert {*PAPERS_FIVE, "pca", "squeeze", "adv-clf-1", "adv-ae-1"} <= set(study.defenses.ids)
     assert set(range(1, 32)) <= set(study.evidence.missed)
+    assert len(study.digests.planning_images) == 16 * study.evidence.images
     assert all(component.cost > 0 for component in study.manifest.components.values())
     assert "timed_beside_other_work" not in study.manifest.provenance
 

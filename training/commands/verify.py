@@ -53,7 +53,8 @@ class Verification:
 
     def blocks(self) -> list[Block]:
         (low, high), plan = self.interval, self.plan
-        unused = "that planning never used"
+        # Other data may hold the same pictures in another encoding.
+        unused = "that planning never used" if plan.score is not None else "that differ from all that planning used"
         if not self.images_known_unused:
             unused = "past those that its recipe plans on (the study does not record which it used)"
         answer = (

@@ -56,6 +56,10 @@ def is_in(folder: Path) -> bool:
     return any(folder.glob("work/*.npz"))
 
 
+def holds_any(folder: Path, keys: dict[str, str]) -> bool:
+    return any(_path(folder, key).exists() for key in keys.values())
+
+
 def stored_progress(folder: Path, key: str, artifacts: Artifacts) -> Progress | None:
     """With its state and outputs put among `artifacts`. None if any of it is lost."""
     try:

@@ -68,7 +68,7 @@ def test_measuring_again_trains_nothing_and_keeps_the_costs(cli, name, trained_s
 
 @projects
 def test_a_schedule_reuses_its_study(cli, name, trained_stages):
-    cli("run", moved_here(f"{name}-schedule.json"), "--trust")
+    assert "Study says" in cli("run", moved_here(f"{name}-schedule.json"), "--trust").stdout
     assert not trained_stages()
     assert_same_answers("run", f"{name}-run")
 

@@ -19,9 +19,10 @@ from ...artifacts.folder import NETWORKS_FILE, RUN_FILE, Folder, locked
 from ...artifacts.store import Artifacts
 from ...recipe import Recipe
 from ...recipe_file import bundled_recipes, load_recipe, with_absolute_paths, with_options
+from ...serving import format_1
 from ...serving.records import RunRecord, Trained
 from ..console import say
-from ..project import Project, Workers, open_executor, open_project
+from ..project import Workers, open_executor, open_project
 from ..stage_cache import StageCache
 from ..trainer import Trainer
 from .deadline import TimedRun
@@ -49,14 +50,17 @@ def run(schedule: ScheduleFile, output: Path, options: RunOptions) -> tuple[list
     planned = _recipe_of(schedule, base)
     recipe = validate(Recipe, with_options(planned.as_table(), options.changes), "the schedule's recipe")
     planned.require_trust(options.trust)
-    sources = _sources(schedule, base, options)
+    for source in options.reuse:
+        if not (source / "work").is_dir():
+            raise InputError(f"--reuse {source}: not a folder of `planner measure` or `planner run`")
+    study = located(schedule.run.folder, base) if schedule.run.folder else None
+    sources = [*options.reuse, *([study] if study and options.reuses_study else [])]
     recipe = _claim(folder, schedule, recipe, force=options.force)
     with folder.entered(alone=not options.step), open_executor(folder, options.workers) as executor:
-        project = open_project(recipe, folder, executor)
-        stages = StageCache(project)
+        stages = StageCache(open_project(recipe, folder, executor))
         stages.migrate()
-        if difference := _difference(schedule, planned, project):
-            say(f"{difference}, so its figures do not describe this run")
+        if difference := _difference(schedule, planned, stages, study):
+            say(f"{difference}, so its figures are not shown for this run")
         run_folder, trainer = RunFolder(stages, schedule, sources, is_studys_data=not difference), Trainer(stages)
         if options.step:
             _train_step(run_folder, trainer, run_folder.replanner.components.id(options.step, "--step"))
@@ -86,14 +90,6 @@ def _recipe_of(schedule: ScheduleFile, base: Path) -> Recipe:
     return recipe.model_copy(update={"epsilon": recipe.radius})
 
 
-def _sources(schedule: ScheduleFile, base: Path, options: RunOptions) -> list[Path]:
-    for source in options.reuse:
-        if not (source / "work").is_dir():
-            raise InputError(f"--reuse {source}: not a folder of `planner measure` or `planner run`")
-    of_study = [located(schedule.run.folder, base)] if schedule.run.folder and options.reuses_study else []
-    return [*options.reuse, *of_study]
-
-
 def _claim(folder: Folder, schedule: ScheduleFile, recipe: Recipe, *, force: bool) -> Recipe:
     """Returns the recipe, with what an earlier command of this run found out about its images and its model."""
     record = folder.read_or_start(RUN_FILE)
@@ -114,15 +110,18 @@ def _claim(folder: Folder, schedule: ScheduleFile, recipe: Recipe, *, force: boo
     return recipe
 
 
-def _difference(schedule: ScheduleFile, planned: Recipe, project: Project) -> str | None:
+def _difference(schedule: ScheduleFile, planned: Recipe, stages: StageCache, study: Path | None) -> str | None:
     """Why the study's figures may be those of other networks."""
-    recipe, digests = project.recipe, schedule.run.digests
-    if digests and digests.data != project.data.digest:
+    project, digests = stages.project, schedule.run.digests
+    if digests is None:
+        is_same = project.recipe.data == planned.data and planned.data in DATA_NAMES
+        # Format 1 filed weights under the data, so weights that fit tell as much as digests do.
+        is_same = is_same or bool(study and format_1.is_in(study) and format_1.holds_any(study, stages.old_keys))
+        return None if is_same else "The study does not record its training images"
+    if digests.data != project.data.digest:
         return "The study was measured on other training images"
-    if not digests and not (recipe.data == planned.data and recipe.data in DATA_NAMES):
-        return "The study does not record its training images"
-    if digests and digests.model != project.model_digest:
-        return "The study was measured with another model, or other inputs to it"
+    if digests.model != project.model_digest:
+        return "The study was measured with another model, other inputs to it, or another Python file"
     return None
 
 
