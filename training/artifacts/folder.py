@@ -17,6 +17,8 @@ from .store import Store
 
 FORMAT = 2
 RUN_FILE, NETWORKS_FILE = "run.json", "work/networks.json"
+WRITTEN_FILE = "work/written.json"
+"""The digests of the study files that `measure` wrote. It marks a study's folder from the start."""
 
 
 class InUse(PlannerError):

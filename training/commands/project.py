@@ -34,6 +34,8 @@ class Workers:
 
 @dataclass(frozen=True)
 class Project:
+    """All that is known before any training."""
+
     folder: Folder
     executor: Executor
     setting: Setting

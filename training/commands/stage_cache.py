@@ -15,6 +15,8 @@ _KIND = "stages"
 
 
 class StageCache:
+    """The progress and results of a project's stages, as its folder has them."""
+
     def __init__(self, project: Project) -> None:
         self.project, self.graph, self.store = project, project.graph, project.folder.store
         self._finished: dict[str, Progress] = {}

@@ -23,6 +23,8 @@ class OutOfTime(Exception):
 
 
 class Trainer:
+    """Trains stages on the executor's lanes, and saves them in the cache."""
+
     def __init__(self, cache: StageCache, clock: Callable[[], float] = time.monotonic) -> None:
         """Deadlines are on `clock`."""
         self.cache, self.graph, self.executor, self.clock = cache, cache.graph, cache.project.executor, clock
@@ -64,10 +66,9 @@ class Trainer:
 
     def estimate(self, stage: str) -> float:
         """How long all of a stage would take here, from timing a few batches."""
-        with self._lane(wait=False) as lane:
-            return self.executor.run(Estimate(self.cache.work(stage), _PROBE_SECONDS), lane)
+        return self.executor.run(Estimate(self.cache.work(stage), _PROBE_SECONDS))
 
-    def _finish(self, stage: str, title: str, lane: int | None, deadline: float) -> None:
+    def _finish(self, stage: str, title: str, lane: int, deadline: float) -> None:
         node, work, progress = self.graph.stages[stage], self.cache.work(stage), self.cache.progress(stage)
         pace = None
         with progress_bar(title, node.units, progress.done) as bar:
@@ -81,10 +82,7 @@ class Trainer:
                 bar.update(count)
 
     @contextmanager
-    def _lane(self, *, wait: bool = True) -> Iterator[int | None]:
-        if not wait and self._free_lanes.empty():
-            yield None
-            return
+    def _lane(self) -> Iterator[int]:
         lane = self._free_lanes.get()
         try:
             yield lane

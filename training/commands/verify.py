@@ -88,7 +88,7 @@ def verify(path: Path, *, count: int, epsilon: float | None, data: str | None, t
         radius = next(value for value in (epsilon, run.plan.epsilon, setting.recipe.radius) if value is not None)
         networks = trained.networks(lambda setting: executor.run(ListWork(setting, 1)))
         dataset = read_data(recipe, executor, setting.shape)
-        widened = setting.recipe.model_copy(update={"defenses": (*networks.defenses, _SURROGATE)})
+        widened = setting.recipe.model_copy(update={"defenses": recipe.defenses and (*recipe.defenses, _SURROGATE)})
         stages = StageCache(project_of(setting.model_copy(update={"recipe": widened}), dataset, folder, executor))
         # Other training images might be among these test images.
         if not (

@@ -18,6 +18,8 @@ Entry = Component | Defense
 
 
 class Registry:
+    """The built-in entries and the user's own, for one recipe."""
+
     def __init__(self, setting: Setting, built_in: Iterable[Entry], users_own: list[Entry]) -> None:
         self.setting, self.recipe, entries = setting, setting.recipe, [*built_in, *users_own]
         self.components = _by_name((e.id, e) for e in entries if isinstance(e, Component))

@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 class Task(Generic[Result]):
-    pass
+    """Work for a worker. One whose result is cached has a `key`, of all that goes into it."""
 
 
 class Machine(Value, frozen=True):

@@ -85,6 +85,18 @@ def test_a_run_stays_out_of_a_study_and_a_missing_source_is_refused(cli, small):
     assert "holds a study" in cli("run", "schedule.json", "--output", "study", "--force", status=2).stderr
     assert "--reuse nowhere" in cli("run", "schedule.json", "--reuse", "nowhere", status=2).stderr
     cli(*MEASURE, "study")
+    cli(*MEASURE, "unfinished", "--data", "missing.npz", status=2)
+    assert "holds a study" in cli("run", "schedule.json", "--output", "unfinished", status=2).stderr
+
+
+def test_verify_needs_no_more_than_the_deployed_part_of_a_recipe(cli, small):
+    schedule = json.loads(Path("schedule.json").read_text())
+    schedule["run"]["recipe"] |= {
+        "defenses": ["none", "pca"],
+        "attacks": {"pgd": {"method": "pgd", "images": 5, "targets": [["none"]]}},
+    }
+    cli("run", "-", input=json.dumps(schedule))
+    assert json.loads(cli("verify", "run", "--images", 5, "--format", "json").stdout)["mix"] == {"pca": 1}
 
 
 @pytest.mark.parametrize("name", ["run.json", "work/spent.json", "snapshot"])

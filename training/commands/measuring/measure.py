@@ -32,6 +32,7 @@ def measure(
     study.check()
     folder.create(force=force)
     with folder.entered(alone=True), open_executor(folder, workers) as executor:
+        study.note()
         project = open_project(recipe, folder, executor)
         check_targets(project)
         data = project.data

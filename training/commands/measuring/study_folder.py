@@ -1,7 +1,7 @@
 """Writing a study into its folder without losing a file of the user's."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,15 @@ from planner.errors import InputError
 from planner.files import parse_toml, read_bytes, write_atomically
 from planner.study.folder import GALLERY, MANIFEST, RECIPE, STUDY_FILES
 
-from ...artifacts.folder import NETWORKS_FILE, Folder
+from ...artifacts.folder import NETWORKS_FILE, WRITTEN_FILE, Folder
 from ...recipe import Recipe
 from ...recipe_file import load_recipe
 from ..console import say
 
-_WRITTEN = "work/written.json"
-
 
 class StudyFolder:
+    """It tells the files that `measure` wrote from the user's own, and from the inputs."""
+
     def __init__(self, folder: Folder, recipe: Recipe, recipe_files: Sequence[Path], *, force: bool) -> None:
         self.folder, self._recipe, self._force = folder, recipe, force
         named = [*recipe_files, *(Path(path) for path in (recipe.data, recipe.classifier, recipe.code) if path)]
@@ -47,8 +47,7 @@ class StudyFolder:
             for path in theirs:
                 path.rename(kept / path.name)
             say(f"Moved {', '.join(path.name for path in theirs)} to {kept}")
-        digests = [*self._written(), *(sha256(content).hexdigest() for content in files.values())]
-        self.folder.write_json(_WRITTEN, {"digests": list(dict.fromkeys(digests))})
+        self.note(files.values())
         for path in sorted(self._occupied(), key=lambda path: path.name != MANIFEST):
             if not self._is_input(path):
                 path.unlink()
@@ -56,6 +55,10 @@ class StudyFolder:
         inputs = {path.name.casefold() for path in self._occupied()}
         for name in sorted(files.keys() - inputs, key=lambda name: name == MANIFEST):
             write_atomically(self.folder.path / name, files[name])
+
+    def note(self, contents: Iterable[bytes] = ()) -> None:
+        digests = [*self._written(), *(sha256(content).hexdigest() for content in contents)]
+        self.folder.write_json(WRITTEN_FILE, {"digests": list(dict.fromkeys(digests))})
 
     def _occupied(self) -> list[Path]:
         """A study's files are known in any letter case."""
@@ -66,7 +69,7 @@ class StudyFolder:
         return [path for path in others if sha256(read_bytes(path, 2**30)).hexdigest() not in written]
 
     def _written(self) -> list[str]:
-        return self.folder.read_or_start(_WRITTEN).get("digests", [])
+        return self.folder.read_or_start(WRITTEN_FILE).get("digests", [])
 
     def _is_input(self, path: Path) -> bool:
         return path.resolve() in self._inputs

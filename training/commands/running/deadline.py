@@ -24,12 +24,8 @@ class TimedRun:
 
     def __init__(self, folder: RunFolder, trainer: Trainer, budget: float) -> None:
         self.folder, self.trainer, self.budget = folder, trainer, budget
-        self.stages, self.replanner, self.lanes, self.clock = (
-            folder.stages,
-            folder.replanner,
-            trainer.lanes,
-            trainer.clock,
-        )
+        self.stages, self.replanner = folder.stages, folder.replanner
+        self.lanes, self.clock = trainer.lanes, trainer.clock
         self.pace = Pace(trainer, folder.schedule.run.costs)
         self._spent_before = folder.spent
         self._started: float | None = None

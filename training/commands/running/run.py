@@ -15,7 +15,7 @@ from planner.schema import validate
 from planner.study.folder import MANIFEST
 
 from ...artifacts.digests import key_of
-from ...artifacts.folder import NETWORKS_FILE, RUN_FILE, Folder, locked
+from ...artifacts.folder import NETWORKS_FILE, RUN_FILE, WRITTEN_FILE, Folder, locked
 from ...artifacts.store import Artifacts
 from ...recipe import Recipe
 from ...recipe_file import bundled_recipes, load_recipe, with_absolute_paths, with_options
@@ -93,7 +93,7 @@ def _recipe_of(schedule: ScheduleFile, base: Path) -> Recipe:
 def _claim(folder: Folder, schedule: ScheduleFile, recipe: Recipe, *, force: bool) -> Recipe:
     """Returns the recipe, with what an earlier command of this run found out about its images and its model."""
     record = folder.read_or_start(RUN_FILE)
-    if not record and any((folder.path / name).exists() for name in (MANIFEST, NETWORKS_FILE)):
+    if not record and any((folder.path / name).exists() for name in (MANIFEST, NETWORKS_FILE, WRITTEN_FILE)):
         raise InputError(f"{folder.path} holds a study; run into another folder, which reuses what the study trained")
     is_same = record.get("schedule") == schedule_key(schedule)
     if record and not is_same and not force:
