@@ -19,7 +19,10 @@ def parse_duration(value: object) -> float:
             raise InputError(f"{value!r} is ambiguous: write it without a comma, as 1500s or 1.5s")
         if value.count(":") == 1:
             raise InputError(f"{value!r} is ambiguous: write it with units, as 1h30m or 1m30s")
-        seconds = pytimeparse2.parse(re.sub(r"(?<=\d),(?=\d)", ".", value.strip()))
+        text = re.sub(r"(?<=\d),(?=\d)", ".", value.strip())
+        # The parser takes any run of digits and points for a number, and counts a malformed one as 0.
+        if all(re.fullmatch(r"\d+\.?\d*|\.\d+", numeral) for numeral in re.findall(r"[\d.]+", text)):
+            seconds = pytimeparse2.parse(text)
     elif not isinstance(value, bool):
         seconds = value
     if not isinstance(seconds, int | float) or (isinstance(seconds, float) and not math.isfinite(seconds)):
@@ -45,10 +48,10 @@ def exact_seconds(seconds: float) -> str:
     return f"{seconds:.6f}".rstrip("0").rstrip(".")
 
 
-def rounded_up(seconds: float) -> float:
-    """To a hundredth, so that a printed time is enough when typed back as a budget."""
-    return -(-to_ticks(seconds) // (TICKS_PER_SECOND // 100)) / 100
-
-
 def format_seconds(seconds: float) -> str:
-    return f"{rounded_up(seconds):.2f}".rstrip("0").rstrip(".") + " s"
+    """A measured time, rounded up to a hundredth."""
+    return f"{exact_seconds(rounded_up(seconds))} s"
+
+
+def rounded_up(seconds: float) -> float:
+    return -(-to_ticks(seconds) // (TICKS_PER_SECOND // 100)) / 100

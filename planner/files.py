@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import tempfile
 import tomllib
@@ -22,6 +23,7 @@ Arrays = dict[str, Array]
 
 MAX_FILE_BYTES = 64 * 2**20
 PARTIAL_SUFFIX = ".partial"
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -36,7 +38,9 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def decode(content: bytes, source: str) -> str:
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]).best()
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    # The library ranks by how much a reading looks like prose, which a short file with symbols does not.
+    match = min(readings, key=lambda r: ("\0" in str(r), "utf_8" not in r.could_be_from_charset), default=None)
     if match is None:
         raise InputError(f"{source}: not a text file; save it as UTF-8")
     return str(match)

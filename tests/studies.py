@@ -9,7 +9,10 @@ import numpy as np
 import tomli_w
 from scipy.optimize import linprog
 
+from planner.sets import as_table
+from planner.study.evidence import Evidence
 from planner.study.folder import parse_study
+from planner.study.names import Roster
 
 MANIFEST = """
 format = 1
@@ -137,8 +140,8 @@ def toy(seed, components=4, defenses=4, cheapest=0):
     return Toy(costs, requires, needs, {name: draw.choice([80, 85, 90, 95]) for name in needs}, rows)
 
 
-def big_files(components, defenses, rows, seed=0):
-    """The files of a random study with two attacks, on sets of up to four defenses with all their subsets."""
+def big_files(components, defenses, rows, seed=0, attacks="ab", largest=4):
+    """The files of a random study, whose attacks aim at sets of up to `largest` defenses with all their subsets."""
     draw = np.random.default_rng(seed)
     manifest = {"components": {}, "defenses": {}}
     for number in range(components):
@@ -149,15 +152,28 @@ def big_files(components, defenses, rows, seed=0):
             "needs": [f"c{n}" for n in draw.choice(components, draw.integers(1, 4), False)]
         }
     sets = dict.fromkeys(frozenset([number]) for number in range(defenses))
-    while len(sets) < rows // 2:
-        sets |= dict.fromkeys(subsets(draw.choice(defenses, draw.integers(2, 5), False).tolist()))
+    while len(sets) < rows // len(attacks):
+        sets |= dict.fromkeys(subsets(draw.choice(defenses, draw.integers(2, largest + 1), False).tolist()))
     clean = draw.uniform(80, 95, defenses)
     lines = [
         ",".join(["attack", "targets", *manifest["defenses"]]),
         ",".join(["clean", "", *map("{:.2f}".format, clean)]),
     ]
-    for attack, targets in itertools.product("ab", list(sets)[: rows // 2]):
+    for attack, targets in itertools.product(attacks, list(sets)[: rows // len(attacks)]):
         values = clean - draw.uniform(0, 12, defenses)
         values[list(targets)] *= draw.uniform(0.05, 0.4, len(targets)) ** (1 / len(targets))
         lines.append(",".join([attack, "+".join(f"d{n}" for n in targets), *map("{:.2f}".format, values)]))
     return {"study.toml": tomli_w.dumps(manifest).encode(), "accuracy.csv": "\n".join(lines).encode()}
+
+
+def big_evidence(images, defenses, seed=0):
+    """The files of a study with evidence: per image, an example for each defense and each pair among the first six."""
+    draw, files = np.random.default_rng(seed), big_files(defenses, defenses, 2 * defenses, seed)
+    names = Roster("defense", {f"d{number}": f"d{number}" for number in range(defenses)})
+    sets = [1 << a for a in range(defenses)] + [1 << a | 1 << b for a, b in itertools.combinations(range(6), 2)]
+    aimed = np.tile(as_table(sets, defenses), (images, 1))
+    scale = np.tile(np.linspace(0.4, 1.2, len(sets)), images) * np.repeat(draw.gamma(3, 0.4, images), len(sets))
+    norm = (scale * draw.uniform(0.6, 1.4, len(scale))).astype(np.float32)
+    fooled = aimed | (draw.random(aimed.shape, np.float32) < 0.1)
+    evidence = Evidence(images, np.repeat(np.arange(images), len(sets)), norm, fooled, dict.fromkeys(sets, 0))
+    return files | {"study.toml": b"epsilon = 1.0\n" + files["study.toml"], "evidence.npz": evidence.to_bytes(names)}

@@ -15,6 +15,8 @@ JOINT = "joint"
 MAX_IMAGES = 100_000
 MAX_SET_SIZE = 8
 _MAX_UNPACKED_BYTES = 256 * 2**20
+# An example made at exactly a radius may measure a rounding error longer.
+_SLACK = 1 + 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +31,15 @@ class Evidence:
     missed: Mapping[int, int]
     """The sets that the joint attack ran on, and on how many images no example fools the whole set."""
 
+    def is_within(self, radius: float) -> Array:
+        return self.norm <= radius * _SLACK
+
+    def first_radius(self, radii: Array) -> Array:
+        """Per example, the position of the first of these ascending radii that it lies within."""
+        return np.searchsorted((radii * _SLACK).astype(self.norm.dtype), self.norm)
+
     def fooled_within(self, radius: float) -> tuple[Array, Array]:
-        # An example made at exactly this radius may measure a rounding error longer.
-        near = self.norm <= radius * (1 + 1e-5)
+        near = self.is_within(radius)
         return self.image[near], self.fooled[near]
 
     def smallest_norms(self, defenses: Iterable[int]) -> Array:

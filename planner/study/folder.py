@@ -40,7 +40,8 @@ def load_study(study: str | os.PathLike[str] = DEFAULT_STUDY) -> Study:
         return load_bundled(name)
     if not os.path.isdir(folder):
         raise InputError(f"{study}: no such folder, and " + unknown_name("bundled study", name, bundled_studies()))
-    return parse_study({name: read_bytes(path) for name, path in found.items()}, folder)
+    contents = {name: read_bytes(path) for name, path in found.items()}
+    return parse_study(contents, folder, names={name: str(path) for name, path in found.items()})
 
 
 @cache
@@ -54,26 +55,36 @@ def study_paths(folder: Path) -> dict[str, Path]:
         paths = sorted(folder.iterdir()) if os.path.isdir(folder) else []
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from error
-    return {path.name.casefold(): path for path in paths if path.name.casefold() in STUDY_FILES}
+    found: dict[str, Path] = {}
+    for path in paths:
+        if path.name.casefold() in STUDY_FILES and (first := found.setdefault(path.name.casefold(), path)) != path:
+            raise InputError(f"{folder}: it has both {first.name} and {path.name}; keep just one")
+    return found
 
 
-def parse_study(contents: Mapping[str, bytes], folder: Path | None = None, bundled_as: str | None = None) -> Study:
-    """A study from the contents of its files, keyed by their standard names."""
+def parse_study(
+    contents: Mapping[str, bytes],
+    folder: Path | None = None,
+    bundled_as: str | None = None,
+    names: Mapping[str, str] | None = None,
+) -> Study:
+    """A study from the contents of its files, keyed by their standard names. Errors use the user's own `names`."""
 
     def source(name: str) -> str:
-        return str(folder / name) if folder else name
+        return (names or {}).get(name) or (str(folder / name) if folder else name)
 
     matrices = [name for name in MATRICES if name in contents]
     if MANIFEST not in contents or not matrices:
         lacking = MANIFEST if MANIFEST not in contents else "accuracy.csv (or accuracy.xlsx)"
-        raise InputError(f"{folder or 'the study'}: {lacking} is missing; `planner init DIR` makes an example")
+        missing = f"{folder or 'the study'}: {lacking} is missing"
+        raise InputError(f"{missing}; `planner init DIR` makes an example", plainly=missing)
     if len(matrices) > 1:
         raise InputError(f"{folder or 'the study'}: it has both {' and '.join(matrices)}; keep just one")
     if len(contents[MANIFEST]) > _MAX_MANIFEST_BYTES:
         raise InputError(f"{source(MANIFEST)}: larger than the limit of {_MAX_MANIFEST_BYTES // 2**20} MB")
     manifest = validate(Manifest, parse_toml(contents[MANIFEST], source(MANIFEST)), source(MANIFEST))
     defenses = manifest.defense_roster()
-    matrix = read_matrix(contents[matrices[0]], source(matrices[0]), defenses)
+    matrix = read_matrix(contents[matrices[0]], source(matrices[0]), defenses, manifest.attacks)
     evidence = read_evidence(contents[EVIDENCE], source(EVIDENCE), defenses) if EVIDENCE in contents else None
     if evidence and manifest.epsilon is None:
         raise InputError(f"{source(MANIFEST)}: epsilon is missing; a study with evidence needs a default radius")

@@ -21,9 +21,12 @@ class Gallery:
     """As `originals`, for each defense."""
     norms: Array
     """Shaped (defense, image); infinite where no example was found."""
+    answers: Array | None = None
+    """Shaped as `norms`: the name of the class that each defense gives its example."""
 
     def to_bytes(self) -> bytes:
-        return pack_arrays({name: np.asarray(values) for name, values in vars(self).items()}, compress=True)
+        arrays = {name: np.asarray(values) for name, values in vars(self).items() if values is not None}
+        return pack_arrays(arrays, compress=True)
 
 
 def load_gallery(folder: Path | None) -> Gallery | None:
@@ -36,6 +39,9 @@ def load_gallery(folder: Path | None) -> Gallery | None:
         expected = (len(defenses), len(classes), *originals.shape[1:3])
         if examples.shape not in ((*expected, 1), (*expected, 3)) or examples.shape[1:] != originals.shape:
             raise ValueError("its images have the wrong shapes")
-        return Gallery(defenses, classes, originals, examples, norms.reshape(expected[:2]))
+        if not examples.size or examples.dtype != np.uint8 or originals.dtype != np.uint8:
+            raise ValueError("it needs at least one image, of the type uint8")
+        answers = arrays["answers"].reshape(expected[:2]) if "answers" in arrays else None
+        return Gallery(defenses, classes, originals, examples, norms.reshape(expected[:2]), answers)
     except (KeyError, ValueError, TypeError) as error:
         raise InputError(f"{path}: not a gallery: {error}") from error

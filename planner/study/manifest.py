@@ -24,6 +24,8 @@ class DefenseEntry(Section):
     label: Name | None = None
     about: Line | None = None
     needs: Names
+    family: Name | None = None
+    """Charts group the defenses of one family. Without it, labels that differ only in a last number are one."""
 
 
 class AttackNote(Section):

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..files import Array
@@ -20,14 +21,23 @@ class Matrix:
     clean: Array
     rows: list[Row]
     values: Array
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """Each attack as the file first writes it."""
 
     @cached_property
     def position(self) -> dict[Row, int]:
         return {row: number for number, row in enumerate(self.rows)}
 
     @cached_property
+    def rows_of(self) -> dict[str, list[int]]:
+        numbers: dict[str, list[int]] = {}
+        for number, (attack, _) in enumerate(self.rows):
+            numbers.setdefault(attack, []).append(number)
+        return numbers
+
+    @property
     def attacks(self) -> list[str]:
-        return list(dict.fromkeys(attack for attack, _ in self.rows))
+        return list(self.rows_of)
 
     def to_csv(self, defenses: Roster) -> str:
         # Without the sign, figures this low would read as fractions.

@@ -1,6 +1,8 @@
 """Reading an accuracy matrix as people type it and spreadsheets save it."""
 
+import difflib
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +13,13 @@ from ..schema import check_name
 from ..sets import as_table
 from .matrix import CLEAN, Matrix, Row, from_text_cell
 from .names import Roster, folded
-from .sheets import rows_from_header
+from .sheets import Sheet, find_table
 
 MAX_ROWS, MAX_CELLS = 50_000, 5_000_000
 _KEY_COLUMNS = {"attack": "attack", "attacks": "attack", "targets": "targets", "target": "targets"}
 _REMARKS = re.compile(r"(note|remark|comment|source)s?")
 _NO_ATTACK = {CLEAN, "no attack"}
+_MOST_COMPARED_ATTACKS = 100
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,14 @@ class _Line:
     """Which values had a percent sign."""
 
 
-def read_matrix(content: bytes, source: str, defenses: Roster) -> Matrix:
-    rows = rows_from_header(content, source, _is_header)
-    if rows is None:
+def read_matrix(content: bytes, source: str, defenses: Roster, declared: Collection[str] = ()) -> Matrix:
+    """`declared` are the attacks that the manifest names, which cannot be misspellings."""
+    sheet = find_table(content, source, _is_header)
+    if sheet is None:
         raise InputError(f"{source}: no header row; it must read: attack, targets, then one column per defense")
-    number, header = next(rows)
-    layout = _Layout(header, f"{source}, row {number}", defenses)
+    source, header, layout = sheet.source, sheet.header, _Layout(sheet, defenses)
     lines: list[_Line] = []
-    for number, cells in rows:
+    for number, cells in sheet.rows:
         if not any(map(str.strip, cells)) or cells == header or cells[0].lstrip().startswith("#"):
             continue
         if len(lines) > MAX_ROWS or len(lines) * len(defenses) > MAX_CELLS:
@@ -54,7 +57,25 @@ def read_matrix(content: bytes, source: str, defenses: Roster) -> Matrix:
     values = np.array([line.values for line in (distinct.pop(clean.row), *distinct.values())])
     if scale != 1:
         values = np.round(scale * values, 10)
-    return Matrix(values[0], list(distinct), values[1:])
+    _refuse_misspelt_attacks(list(distinct.values()), {folded(name) for name in declared}, source)
+    return Matrix(values[0], list(distinct), values[1:], layout.spellings)
+
+
+def _refuse_misspelt_attacks(lines: Sequence[_Line], declared: Collection[str], source: str) -> None:
+    """A misspelt row would count as an attack of its own, and leave a gap among those of the attack that was meant."""
+    aimed: dict[str, dict[int, int]] = {}
+    for line in lines:
+        aimed.setdefault(line.row[0], {})[line.row[1]] = line.number
+    commonest = sorted(aimed, key=lambda name: (-len(aimed[name]), name not in declared))[:_MOST_COMPARED_ATTACKS]
+    for position, attack in enumerate(commonest):
+        # Names such as pgd-10 and pgd-20 differ on purpose.
+        others = [name for name in commonest[:position] if re.sub(r"\d", "", name) != re.sub(r"\d", "", attack)]
+        gapped = [name for name in others if aimed[name].keys().isdisjoint(aimed[attack])]
+        if attack not in declared and (meant := difflib.get_close_matches(attack, gapped, n=1, cutoff=0.8)):
+            raise InputError(
+                f"{source}, row {min(aimed[attack].values())}, column attack: {attack!r} looks like a misspelling of "
+                f'{meant[0]!r}. If it is another attack, add [attacks."{attack}"] to study.toml'
+            )
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -64,10 +85,12 @@ def _is_header(cells: list[str]) -> bool:
 class _Layout:
     """Which column holds what."""
 
-    def __init__(self, header: list[str], place: str, defenses: Roster) -> None:
-        self.defenses = defenses
+    def __init__(self, sheet: Sheet, defenses: Roster) -> None:
+        self.defenses, self.is_text = defenses, sheet.is_text
+        self.spellings: dict[str, str] = {}
+        place = f"{sheet.source}, row {sheet.header_row}"
         columns: dict[str | int, int] = {}
-        for column, cell in enumerate(map(from_text_cell, header)):
+        for column, cell in enumerate(map(from_text_cell, sheet.header)):
             if not cell:
                 continue
             key: str | int | None = _KEY_COLUMNS.get(folded(cell))
@@ -88,11 +111,8 @@ class _Layout:
     def read(self, number: int, cells: list[str], place: str) -> _Line:
         cells = self._with_braces_joined(cells)
         cells += [""] * (self.width - len(cells))
-        if any(map(str.strip, [*cells[self.width :], *(cells[column] for column in self.unheaded)])):
-            raise InputError(
-                f"{place}: more cells than the header has. Between commas, write 91.06 and none+ae, "
-                "or put quotes around cells that hold a comma"
-            )
+        for column in [*self.unheaded, *range(self.width, len(cells))]:
+            self._allow_remark(cells[column].strip(), column, place)
         row = self._row(from_text_cell(cells[self.attack]), from_text_cell(cells[self.targets]), place)
         texts = [cells[column] for column in self.values]
         try:
@@ -105,6 +125,17 @@ class _Layout:
             raise InputError(f"{self._cell(place, index)}: {texts[index].strip()[:40]} is outside 0 to 100")
         return _Line(number, row, values, signed)
 
+    def _allow_remark(self, cell: str, column: int, place: str) -> None:
+        """Words may stand beside the table. A figure there has slipped from its column."""
+        if not re.fullmatch(r"[\d.,\s%]*\d[\d.,\s%]*", cell):
+            return
+        if self.is_text:
+            raise InputError(
+                f"{place}: more cells than the header has. Between commas, write 91.06 and none+ae, "
+                "or put quotes around cells that hold a comma"
+            )
+        raise InputError(f"{place}: {cell[:40]} stands in column {column + 1}, which has no header; move or clear it")
+
     def _with_braces_joined(self, cells: list[str]) -> list[str]:
         """Undo the split of an unquoted `{None, AE}` at its comma."""
         start = self.targets
@@ -115,9 +146,11 @@ class _Layout:
 
     def _row(self, attack: str, targets: str, place: str) -> Row:
         try:
-            attack = folded(check_name(attack.removesuffix(".")))
+            spelling = check_name(attack.removesuffix("."))
         except ValueError as error:
             raise InputError(f"{place}, column attack: {error if attack else 'the cell is empty'}") from error
+        attack = folded(spelling)
+        self.spellings.setdefault(attack, spelling)
         names = [targets] if targets in self.defenses else re.sub(r"^[{\[]|[}\]]$", "", targets).split("+")
         if not all(name in self.defenses for name in names):
             names = [part for name in names for part in re.split("[,;]", name)]

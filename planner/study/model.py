@@ -1,5 +1,6 @@
 """A validated study."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -45,7 +46,17 @@ class Study:
 
     @cached_property
     def attacks(self) -> Roster:
-        return Roster("attack", {name: self.attack_note(name).label or name for name in self.matrix.attacks})
+        spellings = self.matrix.spellings
+        labels = {name: self.attack_note(name).label or spellings.get(name, name) for name in self.matrix.attacks}
+        return Roster("attack", labels)
+
+    @cached_property
+    def families(self) -> dict[str, str]:
+        """By defense."""
+        return {
+            name: entry.family or re.sub(r"(?<=\S)[ _-]\d+$", "", self.defenses.label(name))
+            for name, entry in self.manifest.defenses.items()
+        }
 
     def qualified(self, attacks: str) -> str:
         """A phrase that names attacks, and the images too if the study says that they are unusual."""

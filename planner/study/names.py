@@ -2,11 +2,13 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from ..errors import InputError, unknown_name
 from ..sets import mask_of, members
 
 
+@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 

@@ -42,7 +42,9 @@ def test_durations(typed, seconds):
     assert parse_duration(typed) == seconds
 
 
-@pytest.mark.parametrize("typed", ["soon", "", "-5", "1,500", "1:30", "nan", "inf", True])
+@pytest.mark.parametrize(
+    "typed", ["soon", "", "-5", "1,500", "1:30", "nan", "inf", True, "1.200,5s", "1.2.3s", ".s", "1m 2..5s", "1.1.1w"]
+)
 def test_bad_or_ambiguous_durations(typed):
     with pytest.raises(InputError):
         parse_duration(typed)
@@ -63,3 +65,45 @@ def test_bundled_studies_survive_an_edit_of_costs(name):
     assert edited.manifest.model_dump(exclude=changed) == study.manifest.model_dump(exclude=changed)
     assert edited.name == f"Edited copy of {name}"
     assert study.name in edited.manifest.provenance["copied_from"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("symbol", ["→", "≤", "€", "é", "µ"])
+def test_a_short_file_with_a_symbol_reads_as_it_was_written(encoding, symbol):
+    symbol = symbol.encode(encoding, "replace").decode(encoding)
+    study = parse_study(
+        {
+            "study.toml": f'name = "a {symbol} b"\ncomponents.a = {{}}\ndefenses.a.needs = "a"'.encode(encoding),
+            "accuracy.csv": f"attack,targets,a\nclean,,90\ncw{symbol},a,10\n".encode(encoding),
+        }
+    )
+    assert (study.name, study.attacks.labels) == (f"a {symbol} b", [f"cw{symbol}"])
+
+
+def test_names_that_differ_only_in_case_are_ambiguous(tmp_path):
+    (write_example(tmp_path) / "Accuracy.csv").write_text("")
+    if len(list(tmp_path.iterdir())) < 3:
+        pytest.skip("this file system ignores letter case")
+    with pytest.raises(InputError, match=r"both Accuracy\.csv and accuracy\.csv"):
+        load_study(tmp_path)
+
+
+def test_a_copy_is_credited_as_one_and_keeps_its_comments(cli, tmp_path):
+    cli("init", tmp_path / "mine")
+    cli("init", tmp_path / "again", "--study", tmp_path / "mine")
+    for copy in load_study(tmp_path / "mine"), load_study(tmp_path / "again"):
+        assert copy.name == "Edited copy of paper-fashion-mnist"
+        assert "source" not in copy.manifest.provenance
+        assert "Gradient-based" in copy.manifest.provenance["original_source"]
+        assert b"# Table IX adds Cascade" in copy.files["study.toml"]
+        assert "the paper's attacks" not in plan(copy).held.basis.against
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_costs_are_replaced_however_the_manifest_is_typed(encoding):
+    typed = 'NAME = "Mine"\r\nprovenance = {source = "me"}\r\n[Components]\r\nClf = {Cost = 1}\r\nb.cost = 2\r\n'
+    typed += '[defenses.a]\r\nneeds = "clf"'
+    study = parse_study({"study.toml": typed.encode(encoding), "accuracy.csv": b"attack,targets,a\nclean,,90\nx,a,10"})
+    edited = parse_study(files_with_costs(study, {"Clf": 7, "b": 8}))
+    assert [entry.cost for entry in edited.manifest.components.values()] == [7, 8]
+    assert edited.name == "Edited copy of Mine"

@@ -3,7 +3,7 @@ import re
 
 import openpyxl
 import pytest
-from studies import MATRIX, example
+from studies import MANIFEST, MATRIX, example
 
 from planner import InputError
 
@@ -22,6 +22,7 @@ AS_SAVED = {
     "bare braces": MATRIX.replace("none+hl", "{HL, None}").replace("clean,,", "cw,{},"),
     "fractions": FRACTIONS,
     "notes": MATRIX.replace("hl\n", "hl,Notes\n", 1).replace("8.8", "8.8,rerun"),
+    "a remark beside the table": MATRIX.replace("8.8", "8.8,,check this"),
     "repeated row": MATRIX + "CW,hl+none,75.74,77.48\n",
     "other column order": "\n".join(",".join(line.split(",")[::-1]) for line in MATRIX.splitlines()),
 }
@@ -56,6 +57,18 @@ def test_xlsx(text):
     assert_is_the_example(example(matrix=workbook(text), name="accuracy.xlsx"))
 
 
+def test_an_attack_keeps_its_spelling():
+    assert example(matrix=MATRIX.replace("cw", "C&W")).attacks.labels == ["C&W"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "declared"), [("pgd-10", "pgd-20", ""), ("deepfool", "deepfoot", "[attacks.deepfoot]")]
+)
+def test_similar_attacks_that_are_meant_stay_apart(first, second, declared):
+    matrix = MATRIX.replace("cw,hl", f"{second},hl").replace("cw", first)
+    assert example(MANIFEST + declared, matrix).attacks.ids == [first, second]
+
+
 def test_writing_and_reading_agree():
     study = example()
     assert study.matrix.to_csv(study.defenses) == MATRIX
@@ -78,6 +91,14 @@ def test_writing_and_reading_agree():
         (FRACTIONS.replace("0.9106,0.8722", "91%,87%"), "looks like a fraction"),
         (MATRIX.replace("clean,,91.06,87.22\n", ""), "no clean row"),
         (MATRIX.replace("6.55,86.97", "0.0655,0.8697"), "row 3, column hl: 0.8697 looks like a fraction"),
+        (
+            MATRIX.replace("hl\n", "hl,Notes\n", 1).replace("86.97", '86.97,"a\nb"').replace("8.8", "x"),
+            "row 4, column hl",
+        ),
+        (
+            MATRIX.replace("cw", "deepfool").replace("deepfool,hl", "deepfol,hl"),
+            "row 4, column attack: 'deepfol' looks",
+        ),
         ("", "no header row"),
         (MATRIX + "cw,hl,90.84,8.8\n" * 50_001, "larger than the limit"),
         (b"PK\x03\x04 not really", "not a readable xlsx"),
