@@ -1,33 +1,34 @@
-"""How long a move of the budget slider takes to rerun the page: python -m benchmarks.app"""
+"""How long a move of a slider takes to rerun the page: python -m benchmarks.app"""
 
 import os
-import tempfile
-from importlib.resources import files
-from pathlib import Path
-
-from streamlit.testing.v1 import AppTest
+import statistics
+from collections.abc import Sequence
+from functools import partial
 
 from planner.ui.server import STUDY_VARIABLE
+from tests.apps import App
 from tests.studies import big_files
 
-from .harness import median_seconds, report
+from .harness import report, timed
+from .planning import AT_THE_LIMITS, written
+
+SMALL_BUDGETS = (50.0, 80.0, 100.0, 120.0, 150.0, 200.0, 250.0, 300.0, 500.0)
+LARGE_BUDGETS = tuple(10 * budget for budget in SMALL_BUDGETS)
 
 
-def slider_move(study: str, budgets: range) -> float:
+def slider_moves(title: str, study: str, stops: Sequence[float], slider: str = "Budget", view: str = "plan") -> None:
+    """Each stop is new, so no answer is remembered."""
     os.environ[STUDY_VARIABLE] = study
-    app, moves = (
-        AppTest.from_file(str(files("planner.ui") / "streamlit_app.py"), default_timeout=60).run(),
-        iter(budgets),
-    )
-    seconds = median_seconds(lambda: app.slider(key="budget_slider").set_value(next(moves)).run(), len(budgets))
-    assert not app.exception
-    return 1000 * seconds
+    app = App(view=view)
+    moves = [1000 * timed(partial(app.set, "select_slider", slider, stop))[0] for stop in stops]
+    report(f"{title}, ms", statistics.median(moves), most=200, note=f"slowest {max(moves):.0f}")
 
 
 if __name__ == "__main__":
-    report("slider move, the paper's study, ms", slider_move("paper-fashion-mnist", range(50, 500, 30)), most=200)
-    report("slider move, fashion-mnist, ms", slider_move("fashion-mnist", range(50, 500, 30)))
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in big_files(30, 40, 1000, seed=100).items():
-            Path(folder, name).write_bytes(content)
-        report("slider move, 30 components, ms", slider_move(folder, range(300, 3000, 200)), most=1000)
+    for name in "paper-fashion-mnist", "fashion-mnist":
+        for view in "plan", "orders", "evidence":
+            slider_moves(f"{name}, {view}", name, SMALL_BUDGETS, view=view)
+    slider_moves("fashion-mnist, radius", "fashion-mnist", [n / 10 for n in range(1, 10)], "Attack radius")
+    for title, make in {"30 components": partial(big_files, 30, 40, 1000, seed=100), **AT_THE_LIMITS}.items():
+        with written(make) as folder:
+            slider_moves(title, folder, LARGE_BUDGETS)

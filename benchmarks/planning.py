@@ -1,10 +1,13 @@
 """Planning speed: python -m benchmarks.planning"""
 
-import json
-import resource
+import os
+import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +21,7 @@ from planner.search.request import Request
 from planner.sets import members
 from planner.study.folder import parse_study
 from planner.study.model import Study
-from tests.studies import big_files
+from tests.studies import big_evidence, big_files
 
 from .harness import median_seconds, report, timed
 
@@ -74,23 +77,68 @@ def random_studies() -> None:
         report(f"30 components, {what}: times as fast as SciPy", float(np.median(ratios)), least=least, note=note)
 
 
-def large_study() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in big_files(100, 200, 10_000, seed=100).items():
+AT_THE_LIMITS = {
+    "200 components, 500 defenses, 10,000 rows": partial(big_files, 200, 500, 10_000, seed=100),
+    "100 components, 100 defenses, 50,000 rows": partial(big_files, 100, 100, 50_000, seed=100),
+    "20 components, 20 defenses, 50,000 rows": partial(big_files, 20, 20, 50_000, seed=100, largest=6),
+    "13 defenses, evidence on 100,000 images": partial(big_evidence, 100_000, 13, seed=100),
+}
+
+
+@contextmanager
+def written(make: Callable[[], dict[str, bytes]]) -> Iterator[str]:
+    """Another process makes the files, since a command's peak memory starts at its parent's."""
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as maker:
+        for name, content in maker.submit(make).result().items():
             Path(folder, name).write_bytes(content)
-        base = PLANNER, "plan", "--study", folder, "--budget", "2500", "--format", "json"
-        for options in [], ["--workers", "4", "--time-limit", "2"]:
-            seconds, printed = timed(partial(command, *base, *options))
-            note = "{status}, score {score:.2f}, bound {bound}".format(**json.loads(printed))
-            report(f"100 components, whole command {' '.join(options)}, s", seconds, note=note)
-        for limit in 0.2, 2:
-            seconds, _ = timed(partial(plan, load_study(folder), 1200, workers=4, time_limit=limit))
-            report(f"100 components, search with a limit of {limit} s, s", seconds)
-    report("peak memory of those commands, GB", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20, most=1)
+        yield folder
+
+
+def seconds_and_gigabytes(*arguments: str) -> tuple[float, float]:
+    child = os.posix_spawn(PLANNER, [PLANNER, *arguments], os.environ)
+    seconds, (_, status, usage) = timed(partial(os.wait4, child, 0))
+    assert status == 0
+    return seconds, usage.ru_maxrss / 2**20
+
+
+def at_the_limits() -> None:
+    runs = [
+        ("plan --budget=2500", "txt"),
+        ("plan --budget=1200 --workers=4", "txt"),
+        ("plan --budget=2500", "html"),
+        ("robustness", "txt"),
+        ("robustness", "json"),
+    ]
+    for title, make in AT_THE_LIMITS.items():
+        print(title)
+        with written(make) as folder:
+            for words, suffix in runs:
+                file = Path(folder, f"result.{suffix}")
+                seconds, peak = seconds_and_gigabytes(
+                    *words.split(), f"--study={folder}", f"--output={file}", "--force"
+                )
+                found = re.search(r"holds [\d.]+%.*?(proved best|up to [\d.]+%)", " ".join(head(file).split()))
+                note = f"{peak:.2f} GB{' MISSED' if peak > 1 else ''}" + (
+                    f"; {found[0][:12]}, {found[1]}" if found else ""
+                )
+                report(f"  {words}, .{suffix}, s", seconds, most=10, note=note)
+
+
+def head(file: Path) -> str:
+    with file.open() as text:
+        return text.read(50_000)
+
+
+def time_limits() -> None:
+    files = big_files(100, 200, 10_000, seed=100)
+    for limit in 0.2, 2:
+        seconds, _ = timed(partial(plan, parse_study(files), 1200, workers=4, time_limit=limit))
+        report(f"100 components, 4 workers, a limit of {limit} s, s", seconds)
 
 
 if __name__ == "__main__":
+    at_the_limits()
     start_up()
     replans()
     random_studies()
-    large_study()
+    time_limits()

@@ -1,97 +1,117 @@
-"""The sidebar: every option of `planner plan`."""
+"""The sidebar: every option of `planner plan`. Boxes read text through the command line's own parsers."""
 
 import math
-from typing import Any
+from dataclasses import replace
 
-import pandas as pd
 import streamlit as st
 
-from planner.durations import MAX_SECONDS
-from planner.errors import PlannerError
-from planner.search.request import MAX_WORKERS, OBJECTIVES, Request
+from planner.durations import exact_seconds
+from planner.norm import radius_text
+from planner.search.request import OPTIONS
 from planner.study.model import Study
+from planner.study.names import Roster
+
+from . import widgets
+from .display import note
+from .session import Edit, tab
+from .what_if import WhatIf, applied, lacking
 
 _OBJECTIVES = {
     "worst-case": "Worst case: the attacker aims freely",
     "average": "Average: the paper's score",
     "retries": "Retries: the attacker may resubmit",
 }
+_DAY = 86_400.0
+_ROUND_NUMBERS = [round(step * 10.0**power, 1) for power in range(5) for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)]
+_BUDGETS = [0.0, *_ROUND_NUMBERS, 3600.0, _DAY, math.inf]
+_MOST_COST_BOXES = 24
+_COST = "cost of "
 
 
-def request_controls(study: Study) -> Request:
-    state = st.session_state
-    _budget(study)
-    if study.evidence and study.manifest.epsilon:
-        top = state.setdefault("top_radius", max(3 * study.manifest.epsilon, state.epsilon))
-        step = 10 ** math.floor(math.log10(top / 100))
-        st.slider("Attack radius (L2)", 0.0, float(top), step=float(step), format="%g", key="epsilon")
-    st.radio("Score", OBJECTIVES, key="objective", format_func=_OBJECTIVES.__getitem__)
-    st.multiselect("Attacks", study.attacks.ids, key="attacks", format_func=study.attacks.label, placeholder="All")
-    st.multiselect(
-        "Already trained", study.components.ids, key="have", format_func=study.components.label, placeholder="Nothing"
-    )
-    st.number_input("Workers", 1, MAX_WORKERS, key="workers")
-    optional: dict[str, Any] = {"value": None, "placeholder": "None", "step": 1.0, "format": "%g"}
-    st.number_input("Least clean accuracy (%)", 0.0, 100.0, key="min_clean", **optional)
-    st.number_input("Target score (%)", 0.0, 100.0, key="target", help="The cheapest plan that reaches it.", **optional)
-    st.number_input("Search time limit (s)", 0.0, float(MAX_SECONDS), key="time_limit", **optional)
-    return Request().with_typed(
-        budget=state.budget,
-        objective=state.objective,
-        attacks=tuple(state.attacks),
-        have=tuple(state.have),
-        costs=_costs(study),
-        min_clean=_as_percent(state.min_clean),
-        target=_as_percent(state.target),
-        workers=state.workers,
-        epsilon=None if state.epsilon == study.manifest.epsilon else state.epsilon,
-        time_limit=state.time_limit,
-    )
+def request_controls(what_if: WhatIf, study: Study) -> None:
+    request = what_if.request
+    _forget_refusals_without_a_box(study)
+    budget = math.inf if request.budget is None else request.budget
+    widgets.slider("budget", "Budget", _BUDGETS, budget, _budget_text, _with_budget)
+    _box("budget", "No limit", title="Exact budget")
+    if study.evidence and (usual := study.manifest.epsilon):
+        radii = [float(f"{usual * twentieths / 20:.6g}") for twentieths in range(61)]
+        radius = usual if request.epsilon is None else request.epsilon
+        widgets.slider("epsilon", OPTIONS["epsilon"].title, radii, radius, radius_text, _setter("epsilon"))
+        _box("epsilon", f"The study's {usual}", title="Exact radius")
+    title = OPTIONS["objective"].title
+    widgets.one_of(st.radio, "objective", title, _OBJECTIVES, request.objective, _setter("objective"))
+    _names("attacks", study, study.attacks, "All")
+    _names("have", study, study.components, "Nothing")
+    _box("min_clean", "No floor")
+    _box("target", "No target")
+    _box("workers", "1")
+    _box("time_limit", "Automatic")
+    _costs(what_if, study)
 
 
-def _as_percent(value: float | None) -> Any:
-    """Below 1, only the sign tells a percentage from a fraction."""
-    return None if value is None else f"{value:.15g}" + "%" * (0 < value < 1)
+def _forget_refusals_without_a_box(study: Study) -> None:
+    for name in list(tab().refused):
+        is_gone = name.startswith(_COST) and name.removeprefix(_COST) not in study.components.ids
+        if is_gone or (name == "epsilon" and not study.evidence):
+            del tab().refused[name]
 
 
-def _budget(study: Study) -> None:
-    """A slider, and a box for exact entry. The box holds the value, and may go past the slider's end."""
-    state = st.session_state
-    everything = sum(component.cost or 0 for component in study.manifest.components.values())
-    unit = 10.0 ** math.floor(math.log10(max(everything, 10)))
-    top = math.ceil(max(1.05 * everything, 10) / unit) * unit if everything else 1000.0
-    state.budget_slider = top if state.budget is None else min(state.budget, top)
-    st.slider(
-        "Budget (s)",
-        0.0,
-        top,
-        step=unit / 100,
-        format="%g",
-        key="budget_slider",
-        on_change=lambda: state.update(budget=state.budget_slider),
-    )
-    st.number_input(
-        "Exact budget (s)", 0.0, float(MAX_SECONDS), None, 10.0, "%.10g", key="budget", placeholder="No limit"
-    )
+def _budget_text(seconds: float) -> str:
+    return "No limit" if seconds == math.inf else f"{exact_seconds(seconds)} s"
 
 
-def _costs(study: Study) -> dict[str, float]:
-    """Those that differ from the study's."""
-    own = {name: component.cost for name, component in study.manifest.components.items()}
-    shown = pd.Series(list((own | st.session_state.linked_costs).values()), dtype=float)
-    edited = st.data_editor(
-        pd.DataFrame({"Component": study.components.labels, "Cost (s)": shown}),
-        hide_index=True,
-        disabled=["Component"],
-        column_config={"Cost (s)": st.column_config.NumberColumn(min_value=0, max_value=MAX_SECONDS, format="%.10g")},
-        # An editor keeps its edits when its data changes, unless its key changes too.
-        key=f"costs-{st.session_state.edition}",
-    )
-    st.caption("Double-click a cost to change it.")
-    costs = zip(own, edited["Cost (s)"].tolist(), strict=True)
-    return {name: cost for name, cost in costs if pd.notna(cost) and cost != own[name]}
+def _with_budget(what_if: WhatIf, seconds: float) -> WhatIf:
+    return what_if.asking(budget=None if seconds == math.inf else seconds)
 
 
-def in_app_terms(error: PlannerError) -> str:
-    message = error.plainly
-    return message[0].upper() + message[1:] + "."
+def _setter(name: str) -> Edit:
+    return lambda what_if, typed: what_if.asking(**{name: typed})
+
+
+def _box(name: str, placeholder: str, title: str = "") -> None:
+    option, [text] = OPTIONS[name], tab().what_if.request.spelt().get(name, [""])
+    widgets.text_box(name, title or option.title, text, _setter(name), placeholder=placeholder, help=option.help)
+
+
+def _names(name: str, study: Study, roster: Roster, placeholder: str) -> None:
+    def chosen(what_if: WhatIf, names: list[str]) -> WhatIf:
+        return what_if.asking(**{name: [*names, *lacking(getattr(what_if.request, name), roster)]})
+
+    labels, values = dict(zip(roster.ids, roster.labels, strict=True)), applied(tab().what_if.request, study)
+    widgets.several_of(name, OPTIONS[name].title, labels, getattr(values, name), chosen, placeholder=placeholder)
+
+
+def _costs(what_if: WhatIf, study: Study) -> None:
+    st.subheader(OPTIONS["costs"].title, anchor=False)
+    note("Type a time to replace the study's. An empty box restores it.")
+    components, changed = study.components, applied(what_if.request, study).costs
+    shown = components.ids
+    if len(shown) > _MOST_COST_BOXES:
+        labels = dict(zip(components.ids, components.labels, strict=True))
+        picked = next(iter(what_if.selections.component or ()), "")
+        widgets.one_of(st.selectbox, "component", "Component to change", labels, picked, _with_cost_box)
+        entries = study.manifest.components
+        shown = [
+            n for n in shown if n == picked or n in changed or entries[n].cost is None or _COST + n in tab().refused
+        ]
+    for name in shown:
+        _cost_box(study, name, changed.get(name))
+
+
+def _with_cost_box(what_if: WhatIf, name: str | None) -> WhatIf:
+    return what_if.selecting("component", filter(None, [name]))
+
+
+def _cost_box(study: Study, name: str, seconds: float | None) -> None:
+    components, own = study.components, study.manifest.components[name].cost
+
+    def edit(what_if: WhatIf, typed: str | None) -> WhatIf:
+        costs = what_if.request.costs.items()
+        others = {other: cost for other, cost in costs if other not in components or components.id(other) != name}
+        if typed is None:
+            return replace(what_if, request=replace(what_if.request, costs=others))
+        return what_if.asking(costs={**others, name: typed})
+
+    title = f"{components.label(name)} ({'no cost given' if own is None else f'{exact_seconds(own)} s'})"
+    widgets.text_box(_COST + name, title, "" if seconds is None else f"{exact_seconds(seconds)}s", edit)

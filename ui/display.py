@@ -1,5 +1,6 @@
 """Putting the planner's blocks and charts on the page. Names never pass through Markdown unescaped."""
 
+import html
 from collections.abc import Sequence
 
 import streamlit as st
@@ -14,12 +15,21 @@ def show(blocks: Sequence[Block]) -> None:
 
 
 def note(text: str) -> None:
+    """Streamlit's own captions are too faint to read."""
     if text:
-        st.caption(escape_markdown(text))
+        st.html(f'<p class="note">{html.escape(text)}</p>')
 
 
-def section(title: str | None, chart: Figure | None = None) -> None:
-    if title:
-        st.subheader(title, anchor=False)
-    if chart is not None:
-        st.plotly_chart(chart, height=chart.layout.height, config={"displayModeBar": False})
+def warn(message: str) -> None:
+    """The message may start with a file's name, so its first letter stays as it is if the first word has a point."""
+    first, _, _ = message.partition(" ")
+    sentence = message if {".", "/"} & set(first) else message[0].upper() + message[1:]
+    st.warning(escape_markdown(sentence if sentence.endswith((".", "?")) else f"{sentence}."))
+
+
+def section(title: str) -> None:
+    st.subheader(title, anchor=False)
+
+
+def draw(chart: Figure) -> None:
+    st.plotly_chart(chart, height=chart.layout.height, config={"displayModeBar": False})

@@ -1,37 +1,56 @@
 """The Orders view: Figure 2's trees, and chosen orders side by side."""
 
-import streamlit as st
+from collections.abc import Sequence
 
+from planner.clock import SIDE_SECONDS
+from planner.errors import NothingFits
 from planner.output.assumptions import caveats
-from planner.output.charts import order_charts
+from planner.output.charts import data, lines, trees
 from planner.output.document import Heading
 from planner.output.orders_report import order_title, scope
 from planner.output.plan_report import step_blocks
-from planner.search.comparison import orders
+from planner.search.comparison import Order, orders, starting_score
 from planner.search.problem import Problem
-from planner.search.schedule import Schedule
 
-from .display import note, section, show
+from .answers import Answer
+from .display import draw, note, section, show
+from .selections import select_several
+from .what_if import WhatIf
+
+_NO_ORDERS = "There are no orders to show, for the reason at the top."
 
 
-def show_orders(problem: Problem, schedule: Schedule | None) -> None:
-    listed = orders(problem, schedule)
-    show([scope(problem, listed, schedule)])
-    if not listed:
+def show_orders(what_if: WhatIf, answer: Answer) -> None:
+    question, schedule = answer.question, answer.schedule
+    if not answer.can_search:
+        note(_NO_ORDERS)
         return
-    path = schedule.starting_order if schedule else []
-    section("The orders as trees", order_charts.trees(problem, listed, path))
+    problem = Problem(question.study, question.request, SIDE_SECONDS)
+    try:
+        listed = orders(problem, schedule, also=what_if.selections.orders or ())
+    except NothingFits as error:
+        note(_NO_ORDERS if schedule is None else error.plainly)
+        return
+    show([scope(problem, listed, schedule)])
+    if listed:
+        section("The orders as trees")
+        draw(trees.order_trees(data.trees(question, listed, schedule.starting_order if schedule else [])))
+        _compare(what_if, problem, [order for order in listed if order.feasible])
 
+
+def _compare(what_if: WhatIf, problem: Problem, feasible: Sequence[Order]) -> None:
     section("Compare orders")
-    feasible = {order.name: order for order in listed if order.feasible}
-    recommended = [name for name, order in feasible.items() if path and order.components[: len(path)] == path][:1]
-    shortlist = [name for name, order in feasible.items() if order.shortlisted] or list(feasible)[:2]
-    default = [name for name in feasible if name in (*recommended, *shortlist)]
-    chosen = [
-        feasible[name] for name in st.multiselect("Orders", list(feasible), default, label_visibility="collapsed")
-    ]
-    if chosen:
-        section("Score over time", order_charts.score_over_time(problem, chosen))
-        for order in chosen:
-            show([Heading(order_title(problem.study, order)), *step_blocks(problem.question, order.steps, wide=True)])
-        note(caveats(problem.question))
+    question, names = problem.question, [order.name for order in feasible]
+    usual = [order.name for order in feasible if order.shortlisted] or names[:2]
+    chosen = select_several(what_if, "orders", "Orders", dict(zip(names, names, strict=True)), usual, most=12)
+    shown = [order for order in feasible if order.name in chosen or order.recommended]
+    if not shown:
+        note("Choose some orders to see their scores over time.")
+        return
+    curves, scale = data.scores_over_time(question, shown, starting_score(problem))
+    draw(lines.score_over_time(curves, scale, question.basis.title))
+    if any(step.score is None and step.repertoire for order in shown for step in order.steps):
+        note("A line is at 0 wherever its repertoire has no score.")
+    for order in sorted(shown, key=lambda order: not order.recommended):
+        show([Heading(order_title(question, order)), *step_blocks(question, order.steps, wide=True)])
+    note(caveats(question))

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from streamlit import net_util
 from streamlit.web.cli import main as streamlit_command
 
 from planner.study.folder import load_study
@@ -20,6 +21,7 @@ _SETTINGS = {
     "client.toolbarMode": "viewer",
     "client.showErrorLinks": "false",
     "runner.magicEnabled": "false",
+    "runner.fastReruns": "false",  # With them, two runs change one what-if at once.
     "theme.light.primaryColor": "#0072B2",
     "theme.dark.primaryColor": "#3A96D0",
 }
@@ -37,5 +39,14 @@ def serve(study: str | None, port: int | None, *, open_browser: bool) -> None:
         *(f"--{name}={value}" for name, value in settings.items()),
         *(f"--server.allowedHosts={h}" for h in _HOSTS),
     ]
+    forbid_address_lookups()
     script = Path(__file__).with_name("streamlit_app.py")
     streamlit_command.main(["run", str(script), *options], prog_name="planner ui")
+
+
+def forbid_address_lookups() -> None:
+    """To judge another site's websocket, Streamlit would ask the internet for this machine's address.
+
+    No setting stops that. The app listens on loopback only, so there is no such address to allow.
+    """
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]

@@ -1,89 +1,118 @@
 """Choosing a bundled study, the folder given on the command line, or uploaded files."""
 
-import io
 import os
-import zipfile
-import zlib
-from collections.abc import Mapping
-from pathlib import Path, PurePath
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
-from planner.errors import InputError
-from planner.study.folder import (
-    DEFAULT_STUDY,
-    EVIDENCE,
-    GALLERY,
-    MANIFEST,
-    STUDY_FILES,
-    bundled_studies,
-    load_bundled,
-    load_study,
-    parse_study,
-)
+from planner.errors import InputError, unknown_name
+from planner.study.folder import DEFAULT_STUDY, bundled_studies, load_bundled, load_study, study_paths
 from planner.study.model import Study
+from planner.study.uploads import SUFFIXES, Upload, uploaded_study, with_uploads
 
-from .server import MAX_UPLOAD_MEGABYTES, STUDY_VARIABLE
+from . import widgets
+from .display import note
+from .server import STUDY_VARIABLE
+from .session import tab
+from .what_if import WhatIf
 
 FOLDER, UPLOAD = "folder", "upload"
-_TITLES = {FOLDER: "Your folder", UPLOAD: "Upload your own"}
+_WATCH_SECONDS = 2
+Stamps = tuple[tuple[str, int, int], ...]
 
 
-def pick_study() -> tuple[str, Study | None]:
-    """The choice as the URL spells it, and its study. The URL can never name a path."""
+def launch_choice() -> str:
+    """The study that the app was started with, as an address spells it. An address can never name a path."""
     given = os.environ.get(STUDY_VARIABLE, DEFAULT_STUDY)
-    choices = [*[FOLDER] * (given not in bundled_studies()), *bundled_studies(), UPLOAD]
-    if "study" not in st.session_state:
-        linked = st.query_params.get("study")
-        st.session_state.study = linked if linked in choices else given if given in choices else FOLDER
-    choice = st.selectbox("Study", choices, key="study", format_func=lambda name: _TITLES.get(name, name))
-    if choice == FOLDER:
-        edited = sorted((path.name, path.stat().st_mtime_ns) for path in Path(given).glob("*.*") if path.is_file())
-        return choice, _folder_study(given, tuple(edited))
+    return given if given in bundled_studies() else f"{FOLDER}:{Path(given).name}"
+
+
+def study_title(choice: str) -> str:
+    if choice.startswith(f"{FOLDER}:"):
+        return f"Your folder {choice.partition(':')[2]}"
+    return "Your upload" if choice == UPLOAD else choice
+
+
+def study_controls(choice: str) -> None:
+    folder = [] if launch_choice() in bundled_studies() else [launch_choice()]
+    titles = {name: study_title(name) for name in (*folder, *bundled_studies())} | {UPLOAD: "Upload your own"}
+
+    def chosen(what_if: WhatIf, name: str | None) -> WhatIf:
+        return replace(what_if, study=name or what_if.study)
+
+    widgets.one_of(st.selectbox, "study", "Study", titles, _in_full(choice), chosen)
+    # One container whatever the study, so that the controls below keep their places.
+    with st.container():
+        if choice == UPLOAD:
+            _upload_controls()
+        elif _is_folder(choice):
+            _watch_folder(_stamps())
+
+
+def open_study(choice: str) -> Study:
+    if choice in bundled_studies():
+        return load_bundled(choice)
+    if _is_folder(choice):
+        return _folder_study(os.environ[STUDY_VARIABLE], _stamps())
+    if choice.partition(":")[0] == FOLDER:
+        raise InputError("the link is to a folder that this app was not started with. Choose a study on the left")
     if choice != UPLOAD:
-        return choice, load_bundled(choice)
-    uploads = st.file_uploader(
-        "Study files", ["toml", "csv", "tsv", "xlsx", "npz", "zip"], accept_multiple_files=True, key="uploads"
-    )
-    if not uploads:
-        return choice, None
-    identity = [upload.file_id for upload in uploads]
-    if st.session_state.get("uploaded", (None,))[0] != identity:
-        st.session_state.uploaded = (identity, uploaded_study({upload.name: upload.getvalue() for upload in uploads}))
-    return choice, st.session_state.uploaded[1]
+        raise InputError("the link names an " + unknown_name("study", choice, bundled_studies()))
+    state = tab()
+    if state.upload_problem or not state.uploads:
+        raise InputError(state.upload_problem or "upload study.toml and the accuracy matrix, or a zip, on the left")
+    state.uploaded = state.uploaded or uploaded_study(state.uploads)
+    return state.uploaded
 
 
-@st.cache_resource(max_entries=2, show_spinner=False)
-def _folder_study(folder: str, edited: tuple[tuple[str, int], ...]) -> Study:
+def _in_full(choice: str) -> str:
+    return launch_choice() if _is_folder(choice) else choice
+
+
+def _is_folder(choice: str) -> bool:
+    return launch_choice() not in bundled_studies() and choice in (FOLDER, launch_choice())
+
+
+def _stamps() -> Stamps:
+    """Of the study's own files only, so that a spreadsheet's lock file changes nothing."""
+    try:
+        statuses = {name: path.stat() for name, path in study_paths(Path(os.environ[STUDY_VARIABLE])).items()}
+    except (OSError, InputError):  # Opening the study will say why.
+        return ()
+    return tuple((name, status.st_mtime_ns, status.st_size) for name, status in statuses.items())
+
+
+@lru_cache(maxsize=1)
+def _folder_study(folder: str, stamps: Stamps) -> Study:
     return load_study(folder)
 
 
-def uploaded_study(uploads: Mapping[str, bytes]) -> Study:
-    """Browsers rename downloads, so a file's suffix says which part of the study it is."""
-    contents: dict[str, bytes] = {}
-    for name, content in uploads.items():
-        path = PurePath(name.casefold())
-        parts = _unzipped(name, content) if path.suffix == ".zip" else {_standard_name(path): content}
-        if twice := contents.keys() & parts.keys():
-            raise InputError(f"{name}: another upload is already the study's {twice.pop()}; remove one")
-        contents |= parts
-    contents.pop(GALLERY, None)
-    return parse_study(contents)
+@st.fragment(run_every=_WATCH_SECONDS)
+def _watch_folder(shown: Stamps) -> None:
+    if _stamps() != shown:
+        st.rerun()
 
 
-def _standard_name(path: PurePath) -> str:
-    if path.name in STUDY_FILES or path.name == GALLERY:
-        return path.name
-    return {".toml": MANIFEST, ".npz": EVIDENCE}.get(path.suffix, f"accuracy{path.suffix}")
+def _upload_controls() -> None:
+    """The tab keeps the files and the widget is emptied, since it would lose them whenever it is not on the page."""
+    state = tab()
+    key = f"uploads#{state.upload_count}"
 
+    def hold(what_if: WhatIf, files: Sequence[Any] = ()) -> WhatIf:
+        state.upload_count, state.uploaded, state.upload_problem = state.upload_count + 1, None, ""
+        try:
+            added = [Upload(file.name, file.getvalue()) for file in files]
+            state.uploads = with_uploads(state.uploads, added) if added else {}
+        except InputError as error:
+            state.upload_problem = error.plainly
+        return what_if
 
-def _unzipped(name: str, content: bytes) -> dict[str, bytes]:
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = {PurePath(member.filename).name.casefold(): member for member in archive.infolist()}
-            wanted = {part: member for part, member in members.items() if part in STUDY_FILES}
-            if sum(member.file_size for member in wanted.values()) > 4 * MAX_UPLOAD_MEGABYTES * 2**20:
-                raise InputError(f"{name}: it unpacks to more than {4 * MAX_UPLOAD_MEGABYTES} MB")
-            return {part: archive.read(member) for part, member in wanted.items()}
-    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise InputError(f"{name}: not a readable zip file: {error}") from error
+    st.file_uploader("Study files", list(SUFFIXES), accept_multiple_files=True, key=widgets.on_use(key, hold))
+    if state.uploads:
+        names = ", ".join(file.name for file in state.uploads.values())
+        note(f"Uploaded: {names}. Upload a corrected file to replace one.")
+        widgets.button("Remove these files", hold)

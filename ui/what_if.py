@@ -1,87 +1,82 @@
-"""The what-if of one browser tab: kept in its session, mirrored in its URL, and cleared with the study."""
+"""The what-if: one value from which the widgets, the address, the views and the downloads all derive."""
 
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-import streamlit as st
-
-from planner.errors import InputError
-from planner.search.question import ask
+from planner.durations import exact_seconds
+from planner.norm import radius_text
 from planner.search.request import Request
 from planner.study.model import Study
+from planner.study.names import Roster
 
 VIEWS = ("Plan", "Orders", "Evidence")
-_DEFAULT_BUDGET = 400.0
-_KEPT = ("study", "uploads", "uploaded", "view")
+FIRST_REQUEST = Request(budget=400.0)
 
 
-def restore(choice: str, study: Study) -> list[str]:
-    """Fill the session for a study that is new to it. Returns what was wrong with the link, if anything."""
-    state = st.session_state
-    if state.get("opened") is study:
-        return []
-    is_first = "opened" not in state
-    edition = state.get("edition", 0) + 1
-    for key in [key for key in state if key not in _KEPT]:
-        del state[key]
-    state.opened, state.edition = study, edition
-    request, problems = Request(_DEFAULT_BUDGET), []
-    if is_first and st.query_params.get("study", choice) == choice:
-        state.view = next((view for view in VIEWS if view.casefold() == st.query_params.get("view")), VIEWS[0])
-        try:
-            request = ask(study, _linked_request()).request
-        except InputError as error:
-            problems.append(str(error))
-    fields = vars(request) | {"attacks": list(request.attacks), "have": list(request.have)}
-    if len(request.attacks) == len(study.attacks):
-        fields["attacks"] = []
-    fields["epsilon"] = ask(study, request).radius
-    state.linked_costs = fields.pop("costs")
-    state.update(fields)
-    return problems
+@dataclass(frozen=True)
+class Pin:
+    """A question whose answer stays on the page."""
+
+    study: str
+    edition: str
+    """Tells the files that were pinned from later edits of them."""
+    request: Request
 
 
-def forget() -> None:
-    """Streamlit drops the state of controls that a run does not draw, so the next study must refill it."""
-    st.session_state.opened = None
+@dataclass(frozen=True)
+class Selections:
+    """What the views show. None leaves the choice to the view."""
+
+    orders: tuple[str, ...] | None = None
+    fooled: tuple[str, ...] | None = None
+    matrix: tuple[str, ...] | None = None
+    robustness: tuple[str, ...] | None = None
+    component: tuple[str, ...] | None = None
 
 
-def _linked_request() -> Request:
-    link = st.query_params
-    workers = link.get("workers", "1")
-    typed: dict[str, Any] = {
-        "budget": link.get("budget", _DEFAULT_BUDGET) or None,
-        "objective": link.get("objective", "worst-case"),
-        "attacks": link.get_all("attack"),
-        "have": link.get_all("have"),
-        "costs": dict(entry.rpartition("=")[::2] for entry in link.get_all("cost")),
-        "workers": int(workers) if workers.isdecimal() and len(workers) < 9 else workers,
-    }
-    typed |= {name: link.get(name) for name in ("min_clean", "target", "epsilon", "time_limit")}
-    return Request().with_typed(**typed)
+@dataclass(frozen=True)
+class WhatIf:
+    """It may name things that its study lacks. They are kept for a study that has them."""
+
+    study: str
+    request: Request = FIRST_REQUEST
+    view: str = VIEWS[0]
+    pin: Pin | None = None
+    selections: Selections = Selections()
+
+    def asking(self, **fields: object) -> "WhatIf":
+        """With these fields of the request as they are typed."""
+        return replace(self, request=self.request.with_typed(**fields))
+
+    def selecting(self, name: str, chosen: Iterable[str]) -> "WhatIf":
+        return replace(self, selections=replace(self.selections, **{name: tuple(chosen)}))
 
 
-def write_to_url(choice: str, study: Study, request: Request, view: str) -> None:
-    def number(value: float | None, unit: str = "") -> list[str]:
-        return [] if value is None else [f"{value:.15g}{unit}"]
-
-    link = {
-        "study": [choice],
-        "view": [view.casefold()] * (view != VIEWS[0]),
-        "budget": number(request.budget) or [""],
-        "objective": [request.objective] * (request.objective != "worst-case"),
-        "attack": list(request.attacks),
-        "have": list(request.have),
-        "cost": [f"{name}={seconds:.15g}" for name, seconds in request.costs.items()],
-        "workers": number(request.workers) * (request.workers > 1),
-        "epsilon": number(request.epsilon) * (request.epsilon != study.manifest.epsilon),
-        "min_clean": _percent(request.min_clean),
-        "target": _percent(request.target),
-        "time_limit": number(request.time_limit),
-    }
-    link = {name: values for name, values in link.items() if values}
-    if link != {name: st.query_params.get_all(name) for name in st.query_params}:
-        st.query_params.from_dict(link)
+def applied(request: Request, study: Study) -> Request:
+    """The part of a request that this study can take, with ids for names."""
+    components = study.components
+    return replace(
+        request,
+        attacks=_known(request.attacks, study.attacks),
+        have=_known(request.have, components),
+        costs={components.id(name): cost for name, cost in request.costs.items() if name in components},
+        epsilon=request.epsilon if study.evidence else None,
+    )
 
 
-def _percent(value: object) -> list[str]:
-    return [] if value is None else [str(value)]
+def set_aside(request: Request, study: Study) -> list[str]:
+    """The rest of it, in words."""
+    parts = [f"the attack {name}" for name in lacking(request.attacks, study.attacks)]
+    parts += [f"{name} as already trained" for name in lacking(request.have, study.components)]
+    parts += [f"{exact_seconds(request.costs[name])} s for {name}" for name in lacking(request.costs, study.components)]
+    if request.epsilon is not None and not study.evidence:
+        parts.append(f"the radius {radius_text(request.epsilon)}, which needs per-image evidence")
+    return parts
+
+
+def lacking(names: Iterable[str], roster: Roster) -> list[str]:
+    return [name for name in names if name not in roster]
+
+
+def _known(names: Iterable[str], roster: Roster) -> tuple[str, ...]:
+    return tuple(roster.ids_in(roster.mask(name for name in names if name in roster)))

@@ -62,7 +62,7 @@ class Destination:
     def folder(self) -> Path:
         return self.file.parent if self.file else Path()
 
-    def write(self, content: str) -> None:
+    def write(self, content: str | bytes) -> None:
         if self.file is None:
             click.echo(content, nl=False)
             return

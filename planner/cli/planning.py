@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..clock import SEARCH_SECONDS
 from ..errors import NothingFits
 from ..output.exports import SUFFIXES, as_json, export
 from ..search.request import OPTIONS
@@ -72,23 +73,29 @@ def frontier(destination: options.Destination, **typed: Any) -> None:
 @options.output(_REPORT_FORMATS)
 def robustness(destination: options.Destination, **typed: Any) -> None:
     """Show how much of each attack is lost on other defenses."""
+    from pydantic_core import to_json
+
     from ..output.assumptions import small_print
     from ..output.study_reports import robustness_blocks
-    from ..scoring.robustness import robustness as robustness_rows
+    from ..scoring.robustness import robustness as robustness_of
     from ..search.question import ask
 
     question = ask(*options.study_and_request(**typed))
-    rows = robustness_rows(question.study, question.attacks, question.radius)
-    command = question.command("robustness", destination.folder)
-    record = {"rows": [vars(row) for row in rows], "epsilon": question.radius, "command": command}
-    ending = small_print(question, "robustness", destination.folder, averages=False)
-    _report(destination, [*robustness_blocks(question, rows), *ending], record)
+    found = robustness_of(question.study, question.attacks, question.radius)
+    if destination.format == "json":
+        rows = (row for figures in found for row in figures.records(question.study.defenses))
+        command = question.command("robustness", destination.folder)
+        # The standard encoder needs all rows at once, and is too slow for millions of figures.
+        destination.write(to_json({"rows": rows, "epsilon": question.radius, "command": command}, indent=2) + b"\n")
+    else:
+        ending = small_print(question, "robustness", destination.folder, averages=False)
+        _report(destination, [*robustness_blocks(question, found), *ending], {})
 
 
 def _problem(typed: dict[str, Any]) -> "Problem":
     from ..search.problem import Problem
 
-    return Problem(*options.study_and_request(**typed))
+    return Problem(*options.study_and_request(**typed), SEARCH_SECONDS)
 
 
 def _context(problem: "Problem", verb: str, start: Path) -> dict[str, Any]:

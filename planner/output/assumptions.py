@@ -22,6 +22,8 @@ def assumptions(question: Question) -> str:
         parts.append(f"the final mix keeps at least {request.min_clean:.10g}% on clean images")
     if request.workers > 1:
         parts.append(f"times are wall-clock on {request.workers} workers")
+    if question.radius is not None and question.radius != study.manifest.epsilon:
+        parts.append(f"the radius is {radius_text(question.radius)}, but averages ignore it")
     if left_out := [study.attacks.label(name) for name in study.attacks.ids if name not in question.attacks]:
         reason = "" if request.attacks else ", which aimed at too few repertoires"
         parts.append(f"{'averages' if study.evidence else 'figures'} leave out {some_of(left_out)}{reason}")
@@ -32,8 +34,6 @@ def caveats(question: Question, *, averages: bool = True) -> str:
     study, sentences = question.study, []
     if averages and question.attacks:
         sentences.append(f"Averages assume an attack on the whole repertoire ({_radii(question)}).")
-        if question.radius != study.manifest.epsilon:
-            sentences.append("They ignore the radius that you chose.")
     if study.evidence and question.request.attacks:
         sentences.append("Choosing attacks selects averages only: the worst case merges all attacks.")
     bounds = study.qualified("Accuracies are upper bounds, set by the attacks tried")

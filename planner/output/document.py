@@ -5,10 +5,9 @@ import html
 import io
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-
-from tabulate import tabulate
+from itertools import zip_longest
 
 from ..study.matrix import as_text_cell
 
@@ -92,19 +91,19 @@ def _text_table(table: Table) -> str:
             widths = needed
             break
 
-    def wrapped(cells: Sequence[str]) -> list[str]:
-        pairs = zip(cells, widths, strict=True)
-        return [c if len(c) <= width else textwrap.fill(c, width, break_on_hyphens=False) for c, width in pairs]
+    is_text = [column in texts for column in columns]
+    rule = ["-" * width for width in widths]
+    return "\n".join(line for row in (table.headers, rule, *rows) for line in _text_row(row, widths, is_text))
 
-    # As the first row, the header gets no padding.
-    header = wrapped(table.headers)
-    lines = tabulate(
-        [header, ["-" * width for width in widths], *map(wrapped, rows)],
-        tablefmt="plain",
-        disable_numparse=True,
-        colalign=["left" if column in texts else "right" for column in columns],
-    )
-    return "\n".join(line.rstrip() for line in lines.splitlines())
+
+def _text_row(cells: Sequence[str], widths: Sequence[int], is_text: Sequence[bool]) -> Iterator[str]:
+    wrapped = [
+        [cell] if len(cell) <= width else textwrap.wrap(cell, width, break_on_hyphens=False)
+        for cell, width in zip(cells, widths, strict=True)
+    ]
+    for line in zip_longest(*wrapped, fillvalue=""):
+        padded = [c.ljust(w) if left else c.rjust(w) for c, w, left in zip(line, widths, is_text, strict=True)]
+        yield "  ".join(padded).rstrip()
 
 
 def _width_for(header: str, height: int, least: int) -> int:
@@ -123,7 +122,8 @@ def as_markdown(blocks: Sequence[Block]) -> str:
         match block:
             case Table(headers):
                 rule = ["---:" if block.is_numeric(column) else "---" for column in range(len(headers))]
-                head, *body = ([escape_markdown(cell) for cell in row] for row in (headers, *block.shown()))
+                head = list(map(escape_markdown, headers))
+                body = ([escape_markdown(c) if isinstance(c, str) else _shown(c) for c in row] for row in block.rows)
                 parts.append("\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body)))
             case Facts(entries):
                 parts.append("\n".join(f"- **{escape_markdown(t)}:** {escape_markdown(text)}" for t, text in entries))
@@ -164,13 +164,16 @@ STYLE = """
 .sheet table { border-collapse: collapse; width: 100%; font-size: .9rem; font-variant-numeric: tabular-nums }
 .sheet th, .sheet td { padding: .35rem .5rem; border-bottom: 1px solid #8884; text-align: left; vertical-align: top }
 .sheet .number { text-align: right }
+.sheet .number + .text { padding-left: .7rem }
+.note { font-size: .875rem; opacity: .85 }
 pre { white-space: pre-wrap; overflow-wrap: anywhere }
 .facts { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: .3rem 1rem }
-dlpre { white-space: pre-wrap; overflow-wrap: anywhere }
+dl.note { font-size: .875rem; opacity: .85 }
+pre { white-space: pre-wrap; overflow-wrap: anywhere }
 .facts { margin: 0; padding: 0 }
 .facts dt { font-weight: 600 }
 .facts dd { margin: 0; overflow-wrap: anywhere }
-@media (max-width: 1000px) { .sheet table { font-size: .75rem } .sheet th, .sheet td { padding: .3rem .2rem } }
+@media (max-width: 1000px) { .sheet table { font-size: .8rem } .sheet th, .sheet td { padding: .3rem .2rem } }
 """
 """For the markup of `as_html`, in light and dark themes alike."""
 

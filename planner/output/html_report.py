@@ -1,21 +1,24 @@
 """A schedule as one HTML file that opens offline."""
 
 import html
+from collections.abc import Iterator
 from pathlib import Path
 
 from plotly.graph_objects import Figure
 
-from ..search.planning import frontier
-from ..search.problem import Problem
+from ..errors import some_of
+from ..search.planning import frontier_beside
 from ..search.schedule import Schedule
 from ..study.gallery import load_gallery
 from .assumptions import small_print
-from .charts import evidence_charts, plan_charts
+from .charts import bars, data, evidence_data, grids, lines
+from .charts.style import CHART_STYLE
 from .document import STYLE, Facts, Heading, as_html
 from .plan_report import step_blocks
 from .sentences import facts, glossary, recommendation
-from .study_reports import provenance
+from .study_reports import FRONTIER_UNFINISHED, provenance, radius_key
 
+_MOST_MATRICES = 6
 _PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -26,7 +29,8 @@ _PAGE = """<!doctype html>
   img-src data: blob:">
 <title>{title}</title>
 <style>
-body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; color: #222 }}
+:root {{ color-scheme: light dark }}
+body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }}
 h1 {{ font-size: 1.5rem; line-height: 1.3 }}
 {style}
 </style>
@@ -42,24 +46,44 @@ h1 {{ font-size: 1.5rem; line-height: 1.3 }}
 
 def html_report(schedule: Schedule, start: Path) -> str:
     question, study = schedule.question, schedule.question.study
-    problem = Problem(study, question.request)
-    charts: dict[str, Figure] = {"Timeline": plan_charts.timeline(schedule)} if schedule.steps else {}
-    charts["The mix to deploy"] = plan_charts.mix_bar(schedule)
-    charts["What each budget buys"] = plan_charts.score_against_budget(problem, frontier(problem), schedule)
-    if study.evidence:
-        charts["Accuracy against radius"] = evidence_charts.accuracy_against_radius(problem, schedule.mix)
-    if study.matrix.rows:
-        charts["The accuracy matrix"] = evidence_charts.heat_map(study, question.attacks)
-    # A report gets passed around, so only a bundled study's public images go into it.
-    if study.bundled_as and (gallery := load_gallery(study.folder)):
-        charts["What a radius looks like"] = evidence_charts.gallery_chart(study, gallery, list(schedule.mix))
-    parts = [as_html([Facts(facts(schedule)), Heading("Steps"), *step_blocks(question, schedule.steps, wide=True)])]
-    parts = [as_html([glossary(schedule)]), *parts, as_html(small_print(question, "plan", start))]
-    for number, (title, chart) in enumerate(charts.items()):
-        chart.update_layout(template="plotly_white")
+    parts = [as_html([glossary(schedule), Facts(facts(schedule))])]
+    if schedule.steps:
+        parts.append(as_html([Heading("Steps"), *step_blocks(question, schedule.steps, schedule.held, wide=True)]))
+    parts.append(as_html(small_print(question, "plan", start)))
+    for number, (title, remark, chart) in enumerate(_charts(schedule)):
         options = {"displayModeBar": False, "responsive": True}
         drawn = chart.to_html(options, include_plotlyjs=number == 0, full_html=False, div_id=f"chart-{number}")
-        parts += [as_html([Heading(title)]), drawn]
-    parts.append(as_html([Heading("Where the figures came from"), provenance(study)]))
-    answer = html.escape(recommendation(schedule))
-    return _PAGE.format(title=html.escape(study.name), style=STYLE, answer=answer, body="\n".join(parts))
+        parts += [as_html([Heading(title), *filter(None, [remark])]), drawn]
+    if question.attacks:
+        parts.append(as_html([Heading("The accuracy matrix")]))
+    for attack in question.attacks[:_MOST_MATRICES]:
+        parts.append(grids.matrix_html(evidence_data.matrix_view(question, attack, schedule.mix)))
+    if left_out := question.attacks[_MOST_MATRICES:]:
+        parts.append(as_html([f"Not shown: {some_of(map(study.attacks.label, left_out))}."]))
+    parts += [*_gallery(schedule), as_html([Heading("Where the figures came from"), provenance(study)])]
+    answer, body = html.escape(recommendation(schedule)), "\n".join(parts)
+    return _PAGE.format(title=html.escape(study.name), style=STYLE + CHART_STYLE, answer=answer, body=body)
+
+
+def _charts(schedule: Schedule) -> Iterator[tuple[str, str, Figure]]:
+    """Each with its title and a remark."""
+    question = schedule.question
+    if schedule.steps:
+        yield "Timeline", "", bars.timeline(*data.timeline(schedule))
+    yield "The mix to deploy", "", bars.shares(data.shares(schedule))
+    points, is_whole = frontier_beside(question)
+    if points:
+        curve = lines.score_against_budget(data.budget_curve(question, points, schedule))
+        yield "What each budget buys", "" if is_whole else FRONTIER_UNFINISHED, curve
+    if question.radius is not None and (curves := evidence_data.accuracy_against_radius(question, schedule)):
+        yield "Accuracy against radius", radius_key(question), lines.accuracy_against_radius(curves, question.radius)
+
+
+def _gallery(schedule: Schedule) -> Iterator[str]:
+    """A report gets passed around, so only a bundled study's public images go into it."""
+    study = schedule.question.study
+    if study.bundled_as and (gallery := load_gallery(study.folder)):
+        yield as_html([Heading("What a radius looks like"), grids.GALLERY_KEY])
+        for name in schedule.mix:
+            if name in gallery.defenses:
+                yield grids.gallery_html(study.defenses.label(name), evidence_data.gallery_tiles(gallery, name))

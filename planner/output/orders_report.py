@@ -8,7 +8,6 @@ from ..search.comparison import Order, lists_every_order
 from ..search.problem import Problem
 from ..search.question import Question
 from ..search.schedule import Schedule
-from ..study.model import Study
 from .document import Block, Drawing, Heading
 from .plan_report import step_blocks
 
@@ -42,11 +41,12 @@ def forest(orders: Sequence[Order]) -> list[Branch]:
     return list(roots.values())
 
 
-def verdict(study: Study, order: Order, *, brief: bool = False) -> str:
+def verdict(question: Question, order: Order, *, brief: bool = False) -> str:
+    study, within = question.study, "" if question.request.budget is None else " within the budget"
     if order.blocked_at is not None:
         early = study.components.label(order.components[order.blocked_at])
         return f"infeasible: {early} needs {study.components.join(order.blocked_by)}"
-    rivals = "" if brief else " by " + some_of([name.split()[-1] for name in order.dominated_by], 8)
+    rivals = "" if brief else f"{within} by " + some_of([name.split()[-1] for name in order.dominated_by], 8)
     remarks = {
         "recommended": order.recommended,
         "shortlisted": order.shortlisted,
@@ -55,8 +55,8 @@ def verdict(study: Study, order: Order, *, brief: bool = False) -> str:
     return "; ".join(remark for remark, applies in remarks.items() if applies)
 
 
-def order_title(study: Study, order: Order) -> str:
-    return ": ".join(filter(None, [order.name, verdict(study, order)]))
+def order_title(question: Question, order: Order) -> str:
+    return ": ".join(filter(None, [order.name, verdict(question, order)]))
 
 
 def scope(problem: Problem, orders: Sequence[Order], schedule: Schedule | None) -> str:
@@ -89,7 +89,7 @@ def orders_blocks(problem: Problem, orders: Sequence[Order], schedule: Schedule 
     blocks += [Drawing(list(_draw(problem.question, root, "", ""))) for root in forest(orders)]
     for order in orders:
         if order.feasible:
-            blocks += [Heading(order_title(problem.study, order)), *step_blocks(problem.question, order.steps)]
+            blocks += [Heading(order_title(problem.question, order)), *step_blocks(problem.question, order.steps)]
     return blocks
 
 
@@ -98,7 +98,7 @@ def _draw(question: Question, branch: Branch, joint: str, indent: str) -> Iterat
     if branch.is_over(question.request.budget):
         line += " [over budget]"
     if order := branch.order:
-        line += f" ({order.name.removeprefix('Order ')}) {verdict(question.study, order, brief=True)}"
+        line += f" ({order.name.removeprefix('Order ')}) {verdict(question, order, brief=True)}"
     yield line.rstrip()
     for position, child in enumerate(branch.children.values(), start=1):
         joint, below = ("`- ", "   ") if position == len(branch.children) else ("|- ", "|  ")

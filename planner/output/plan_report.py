@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..durations import exact_seconds
 from ..schedule_file import Step
+from ..scoring.accuracy import Accuracy
 from ..search.question import Question
 from ..search.schedule import Schedule
 from .assumptions import assumptions, small_print
@@ -15,12 +16,14 @@ _MOST_AVERAGES_IN_TEXT = 4
 
 
 def plan_blocks(schedule: Schedule, start: Path, *, wide: bool = False) -> list[Block]:
-    steps = step_blocks(schedule.question, schedule.steps, wide=wide)
+    steps = step_blocks(schedule.question, schedule.steps, schedule.held, wide=wide)
     return [recommendation(schedule), *steps, Facts(facts(schedule)), *small_print(schedule.question, "plan", start)]
 
 
-def step_blocks(question: Question, steps: Sequence[Step], *, wide: bool = False) -> list[Block]:
-    """The table of steps, and a note on whatever in it needs one."""
+def step_blocks(
+    question: Question, steps: Sequence[Step], held: Accuracy | None = None, *, wide: bool = False
+) -> list[Block]:
+    """The table of steps, and a note on whatever in it needs one. A plan's score, `held`, keeps its own digits."""
     if not steps:
         return []
     notes, attacks = [], _attacks_with_averages(question, steps)
@@ -32,7 +35,11 @@ def step_blocks(question: Question, steps: Sequence[Step], *, wide: bool = False
         notes.append("Only the plan's last step is held to the floor on clean accuracy.")
     if not wide and len(attacks) > _MOST_AVERAGES_IN_TEXT:
         notes.append("--format csv has the averages of the other attacks.")
-    return [steps_table(question, steps, wide=wide), *filter(None, [" ".join(notes)])]
+    table = steps_table(question, steps, wide=wide)
+    if held:
+        last = [Digits(held.digits) if cell == held.percent else cell for cell in table.rows[-1]]
+        table = Table(table.headers, [*table.rows[:-1], last])
+    return [table, *filter(None, [" ".join(notes)])]
 
 
 def _attacks_with_averages(question: Question, steps: Sequence[Step]) -> Sequence[str]:

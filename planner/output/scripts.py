@@ -71,9 +71,12 @@ def _resources(provenance: Mapping[str, Any]) -> str:
 def _preamble(schedule: Schedule, start: Path, purpose: str) -> list[str]:
     record = schedule.to_dict(start)
     if record["run"] is None:
-        raise InputError(NO_RECIPE)
+        raise InputError(
+            NO_RECIPE, plainly="this study does not say how its components are trained, so it has no script"
+        )
     if not schedule.steps:
-        raise InputError("this plan trains nothing, so it needs no script; export it as JSON for `planner run`")
+        cause = "this plan trains nothing, so it needs no script"
+        raise InputError(f"{cause}; export it as JSON for `planner run`", plainly=cause)
     remarks = [
         f"{purpose}.",
         "Usage: sh SCRIPT [FOLDER [options of `planner run`]]. Running it again resumes.",

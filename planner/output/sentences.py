@@ -1,5 +1,6 @@
 """A schedule in words. They name no option or command, since the app shows them too."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..durations import exact_seconds
@@ -117,7 +118,8 @@ def _outlook(schedule: Schedule) -> Iterator[Fact]:
 def _search_text(schedule: Schedule) -> str:
     request, proof = schedule.question.request, schedule.proof
     if proof.bound is not None:
-        parts = [f"cut short: a longer time limit may find up to {proof.bound:.2f}%, or an earlier finish"]
+        most = math.ceil(100 * proof.bound - 1e-6) / 100
+        parts = [f"cut short: a longer time limit may find up to {most:.2f}%, or an earlier finish"]
     elif request.target is not None:
         parts = [f"proved the quickest way to reach {request.target:.10g}%"]
     elif request.budget is not None:

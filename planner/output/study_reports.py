@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..norm import radius_text
 from ..schedule_file import FrontierPoint
 from ..scoring.accuracy import attack_title
-from ..scoring.robustness import RobustnessRow
+from ..scoring.robustness import Robustness, or_none
 from ..search.problem import Problem
 from ..search.question import Question
 from ..study.model import Study
@@ -18,6 +20,7 @@ ROBUSTNESS_MEANING = (
     "lost when defense e answers instead. The largest is a lower bound on r(D). It is undefined, and left "
     "empty, for the targets themselves and where the attack did them no harm."
 )
+_MOST_COLUMNS = 24
 FRONTIER_UNFINISHED = "Time ran out before every budget was searched; a longer time limit may find more plans."
 
 
@@ -44,18 +47,24 @@ def frontier_blocks(problem: Problem, points: Sequence[FrontierPoint]) -> list[B
     return [opening, frontier_table(problem.question, points)]
 
 
-def robustness_table(study: Study, rows: Sequence[RobustnessRow]) -> Table:
-    return Table(
-        ["Targets", *study.defenses.labels, "Lower bound"],
-        [[defenses_text(study, row.targets), *row.via.values(), row.lower_bound] for row in rows],
-    )
+def robustness_table(study: Study, found: Robustness, most_columns: int = _MOST_COLUMNS) -> Table:
+    """With too many defenses to set side by side, only the best replacement is named."""
+    targets = [defenses_text(study, study.defenses.ids_in(mask)) for mask in found.targets]
+    bounds = or_none(found.lower_bounds)
+    if len(study.defenses) <= most_columns:
+        rows = zip(targets, or_none(found.via), bounds, strict=True)
+        return Table(["Targets", *study.defenses.labels, "Lower bound"], [[t, *via, bound] for t, via, bound in rows])
+    best = np.nan_to_num(found.via, nan=-np.inf).argmax(1)
+    labels = ["" if bound is None else study.defenses.labels[index] for index, bound in zip(best, bounds, strict=True)]
+    return Table(["Targets", "Best replacement", "Lower bound"], list(zip(targets, labels, bounds, strict=True)))
 
 
-def robustness_blocks(question: Question, rows: Sequence[RobustnessRow]) -> list[Block]:
+def robustness_blocks(question: Question, found: Sequence[Robustness]) -> list[Block]:
     blocks: list[Block] = [ROBUSTNESS_MEANING]
-    for attack in dict.fromkeys(row.attack for row in rows):
-        blocks += [Heading(attack_heading(question, attack))]
-        blocks += [robustness_table(question.study, [row for row in rows if row.attack == attack])]
+    if len(question.study.defenses) > _MOST_COLUMNS:
+        blocks.append("--format json has the figure of every defense.")
+    for figures in found:
+        blocks += [Heading(attack_heading(question, figures.attack)), robustness_table(question.study, figures)]
     return blocks
 
 
@@ -71,6 +80,11 @@ def attack_heading(question: Question, attack: str) -> str:
     if note.images:
         remarks.append(f"{note.images:,} images")
     return study.qualified(", ".join(remarks))
+
+
+def radius_key(question: Question) -> str:
+    basis = question.worst_case_basis
+    return f"Each label gives the worst case against {basis.against} ({basis.images:,} images)."
 
 
 def provenance(study: Study) -> Block:

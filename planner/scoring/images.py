@@ -93,6 +93,11 @@ def interval(percent: float, images: int) -> tuple[float, float]:
 def accuracy_by_radius(evidence: Evidence, mix: Mix, radii: Array) -> Array:
     """The worst case of one fixed mix, at each of these ascending radii."""
     inside, shares = unpack(mix)
-    lost = np.zeros((len(radii) + 1, evidence.images))
-    np.maximum.at(lost, (np.searchsorted(radii, evidence.norm), evidence.image), evidence.fooled[:, inside] @ shares)
-    return 100 * (1 - np.maximum.accumulate(lost[:-1]).mean(1))
+    first, harm = evidence.first_radius(radii), evidence.fooled[:, inside] @ shares
+    # The chance of a wrong answer takes few values. Each adds its step once an image's first such example is in reach.
+    lost, levels = np.zeros(len(radii)), np.unique(harm[harm > 0])
+    for level, step in zip(levels, np.diff(levels, prepend=0), strict=True):
+        reached, harmful = np.full(evidence.images, len(radii)), harm >= level
+        np.minimum.at(reached, evidence.image[harmful], first[harmful])
+        lost += step * np.bincount(reached, minlength=len(radii) + 1)[:-1].cumsum()
+    return 100 * (1 - lost / evidence.images)

@@ -1,5 +1,6 @@
 """Scores of sets and repertoires, solved only when a bound cannot settle the question."""
 
+import copy
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -21,6 +22,11 @@ class Scores:
         self.sets = sorted(self.bounds, key=lambda mask: -self.bounds[mask])
         """Most promising first."""
         self._outcomes: dict[tuple[int, float], Outcome | None] = {}
+
+    def unsolved(self) -> "Scores":
+        fresh = copy.copy(self)
+        fresh._outcomes = {}
+        return fresh
 
     def outcome(self, defenses: int, min_clean: float, clock: Clock) -> Outcome | None:
         """Once time is up, a mix that still needs the solver is left open, and counts as having none."""

@@ -1,7 +1,7 @@
 """Orders of training side by side: Figure 2 and Table IX."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 
@@ -46,8 +46,8 @@ def lists_every_order(untrained: int) -> bool:
     return untrained <= _MAX_LISTED_COMPONENTS
 
 
-def orders(problem: Problem, schedule: Schedule | None = None) -> list[Order]:
-    """Every order of a small study. Of a big one, the best order for its best few plans, and for `schedule`."""
+def orders(problem: Problem, schedule: Schedule | None = None, also: Collection[str] = ()) -> list[Order]:
+    """Every order of a small study. Of a big one, those of its best few plans, of `schedule`, and `also` these."""
     workload, study = problem.workload, problem.study
     planned = tuple(map(study.components.index, schedule.starting_order)) if schedule else ()
     if lists_every_order(workload.untrained.bit_count()):
@@ -58,7 +58,7 @@ def orders(problem: Problem, schedule: Schedule | None = None) -> list[Order]:
     else:
         listed = [
             _order(problem, order, f"Option {rank}", order_number(workload, order))
-            for rank, order in _best_few(problem, schedule, planned)
+            for rank, order in _best_few(problem, schedule, planned, also)
         ]
         recommended = list(planned)
     for order in listed:
@@ -95,7 +95,9 @@ def _every_order(problem: Problem) -> list[tuple[int, ...]]:
     return [order for order in every if order and not workload.requires[order[0]]]
 
 
-def _best_few(problem: Problem, schedule: Schedule | None, planned: Sequence[int]) -> list[tuple[int, Sequence[int]]]:
+def _best_few(
+    problem: Problem, schedule: Schedule | None, planned: Sequence[int], also: Collection[str]
+) -> list[tuple[int, Sequence[int]]]:
     """Each with its rank from the top of the frontier, which no change of budget alters."""
     points = list(problem.search.frontier())[::-1]
     if not points:
@@ -105,7 +107,7 @@ def _best_few(problem: Problem, schedule: Schedule | None, planned: Sequence[int
     if schedule and planned:
         chosen[1 + sum(point.beats(schedule.score) for point in points)] = planned
     for rank, point in ranks.items():
-        if rank not in chosen and len(chosen) < _BEST_FEW:
+        if rank not in chosen and (len(chosen) < _BEST_FEW or f"Option {rank}" in also):
             chosen[rank] = best_order(problem.workload, problem.scores, point.components, problem.clock)[0]
     return sorted(chosen.items())
 

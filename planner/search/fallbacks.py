@@ -1,6 +1,6 @@
 """The mixes that `planner run` may fall back on when the planned one does not fit."""
 
-from ..clock import Clock
+from ..clock import SIDE_SECONDS, Clock
 from ..schedule_file import ScoredMix
 from ..scoring.game import TIE
 from ..scoring.scores import scores_of
@@ -11,11 +11,14 @@ from .question import Question
 def fallbacks(question: Question) -> list[ScoredMix]:
     """Each mix that beats all mixes of its parts, with the floor on clean accuracy and without it."""
     study, request = question.study, question.request
-    scores, clock = scores_of(study, request.objective, question.attacks, question.radius), Clock(request.time_limit)
+    scores = scores_of(study, request.objective, question.attacks, question.radius)
+    clock = Clock(request.time_limit, SIDE_SECONDS)
     found: list[ScoredMix] = []
     for min_clean in sorted({0, request.min_clean or 0}):
         kept: dict[int, float] = {}
         for mask in by_size(scores.sets):
+            if mask.bit_count() > 1 and not scores.game.uses_whole_repertoire and clock.is_up():
+                break
             to_beat = max((score for other, score in kept.items() if is_subset(other, mask)), default=-1)
             if scores.game.uses_whole_repertoire:
                 to_beat = -1

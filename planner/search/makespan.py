@@ -29,14 +29,16 @@ def shorten(workload: Workload, known: Timetable, workers: int, clock: Clock) ->
         for index in components
     )
     window = -(-known.lower_bound // unit), known.finish // unit
-    # Half of what is left, so that one hard set cannot starve the others.
-    starts, bound = _solve(jobs, workers, *window, clock.left() / 2 if clock.is_limited else None)
+    if clock.is_limited:  # Half of what is left, so that one hard set cannot starve the others.
+        starts, bound = _solve(jobs, workers, *window, clock.left() / 2, math.inf)
+    else:  # Rounded, so that the same question finds its answer in the cache.
+        starts, bound = _solve(jobs, workers, *window, round(clock.left(), 0), _EFFORT)
     return [components[job] for job in sorted(range(len(starts)), key=starts.__getitem__)], bound * unit
 
 
 @lru_cache(maxsize=4096)
 def _solve(
-    jobs: tuple[Job, ...], workers: int, lowest: int, known: int, seconds: float | None
+    jobs: tuple[Job, ...], workers: int, lowest: int, known: int, seconds: float, effort: float
 ) -> tuple[list[int], int]:
     if lowest >= known:
         return [], known
@@ -50,10 +52,8 @@ def _solve(
     solver = cp_model.CpSolver()
     solver.parameters.num_workers = 1  # With more, the answer varies from run to run.
     solver.parameters.catch_sigint_signal = False
-    if seconds is None:
-        solver.parameters.max_deterministic_time = _EFFORT
-    else:
-        solver.parameters.max_time_in_seconds = seconds
+    solver.parameters.max_deterministic_time = effort
+    solver.parameters.max_time_in_seconds = seconds
     status = _solve_interruptibly(solver, model)
     if status == cp_model.MODEL_INVALID:
         raise PlannerError(f"the scheduling model is invalid: {model.validate()}")

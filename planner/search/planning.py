@@ -3,8 +3,11 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
+from ..clock import SEARCH_SECONDS, SIDE_SECONDS
 from ..durations import to_seconds, to_ticks
 from ..schedule_file import FrontierPoint
 from ..scoring.accuracy import Accuracy
@@ -16,6 +19,7 @@ from .choice import Choice, Point
 from .exposure import exposure_of
 from .numbering import order_number
 from .problem import Problem
+from .question import Question
 from .request import Request
 from .schedule import Proof, Schedule
 from .targets import NEAR, first_to_reach, score_text
@@ -30,7 +34,7 @@ def plan(
     Raises `InputError` for a wrong study or option, and `NothingFits` if no plan meets the request.
     """
     request = Request().with_typed(budget=budget, **options)
-    return solve(Problem(study if isinstance(study, Study) else load_study(study), request))
+    return solve(Problem(study if isinstance(study, Study) else load_study(study), request, SEARCH_SECONDS))
 
 
 def solve(problem: Problem) -> Schedule:
@@ -49,6 +53,18 @@ def frontier(problem: Problem) -> list[FrontierPoint]:
     if not points:
         raise refusals.no_plan(problem)
     return [_named_point(problem, point, points) for point in points]
+
+
+def frontier_beside(question: Question) -> tuple[list[FrontierPoint], bool]:
+    """The frontier to draw beside a plan, which may be empty, and whether it is whole."""
+    return _frontier_of(question.study, replace(question.request, budget=None, target=None))
+
+
+@lru_cache(maxsize=8)
+def _frontier_of(study: Study, request: Request) -> tuple[list[FrontierPoint], bool]:
+    problem = Problem(study, request, SIDE_SECONDS)
+    points = list(problem.search.frontier())
+    return [_named_point(problem, point, points) for point in points], not problem.was_cut_short
 
 
 def _points_around(problem: Problem, score: float) -> list[Point]:

@@ -1,5 +1,6 @@
 """A study and a request, joined: the one starting point of every planning command."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -27,10 +28,10 @@ _MOST_MISSING_ROWS = 30
 class Problem:
     """A question being worked on: its scores, its search, and the clock that they share."""
 
-    def __init__(self, study: Study, request: Request) -> None:
+    def __init__(self, study: Study, request: Request, default_limit: float = math.inf) -> None:
         self.question = question = ask(study, request)
         self.study, self.request = study, question.request
-        self.clock = Clock(request.time_limit)
+        self.clock = Clock(request.time_limit, default_limit)
         manifest, components = study.manifest, study.components
         self.workload = Workload(
             [to_ticks(cost or 0) for cost in question.costs.values()],
@@ -42,6 +43,9 @@ class Problem:
         self.attacker = attacker_of(study, question.attacks, question.radius)
         self.worst_cases = scores_of(study, "worst-case", question.attacks, question.radius)
         self.scores = scores_of(study, request.objective, question.attacks, question.radius)
+        if self.clock.is_limited:  # What a limit buys must not depend on the questions that came before.
+            self.worst_cases = self.worst_cases.unsolved()
+            self.scores = self.worst_cases if request.objective == "worst-case" else self.scores.unsolved()
         self.search = Search(
             self.workload, self.scores, workers=request.workers, min_clean=request.min_clean or 0, clock=self.clock
         )

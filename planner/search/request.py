@@ -114,6 +114,9 @@ class Request:
         Option("time-limit", "Search time limit", _TIME, "Stop searching then, with the best found and its bound."),
     ] = None
 
+    def __hash__(self) -> int:
+        return hash(tuple(frozenset(v.items()) if isinstance(v, Mapping) else v for v in vars(self).values()))
+
     def with_typed(self, **typed: Any) -> Self:
         """With these fields as users type them. None restores a field's default."""
         parsed = {}

@@ -63,8 +63,8 @@ def test_a_step_whose_gain_is_within_noise_says_so():
 
 
 def test_joint_robustness_comes_from_the_evidence():
-    rows = robustness(apart(10), [], 1.0)
-    assert [row.via for row in rows[:2]] == [{"none": None, "hl": 100}, {"none": 100, "hl": None}]
+    rows = list(robustness(apart(10), [], 1.0)[0].records(DEFENSES))
+    assert [row["via"] for row in rows[:2]] == [{"none": None, "hl": 100}, {"none": 100, "hl": None}]
 
 
 @given(st.integers(0, 10**6))
@@ -105,3 +105,18 @@ def test_a_lost_evidence_file_is_refused_rather_than_flattering():
 def test_broken_evidence_is_refused(content):
     with pytest.raises(InputError, match=r"evidence\.npz"):
         parse_study(files_with([(0, 0.5, [1, 1])], 1) | {"evidence.npz": content})
+
+
+@given(st.integers(0, 10**6))
+def test_joint_robustness_and_curves_match_a_loop_over_images(seed):
+    draw = np.random.default_rng(seed)
+    examples = [(draw.integers(20), draw.uniform(0.1, 2), draw.random(2) < 0.6) for _ in range(60)]
+    examples += [(image, 0.0, draw.random(2) < 0.5) for image in range(4)]
+    study = parse_study(files_with(examples, 20))
+    own = [sorted((e for e in examples if e[0] == image and e[1] <= 1), key=lambda e: e[1]) for image in range(20)]
+    clean = [next((fooled for _, norm, fooled in known if norm == 0), np.zeros(2)) for known in own]
+    attacked = [next((fooled for *_, fooled in known if fooled[0]), c) for known, c in zip(own, clean, strict=True)]
+    target, other = np.mean(attacked, 0) - np.mean(clean, 0)
+    assert robustness(study, [], 1.0)[0].via[0, 1] == pytest.approx(100 * (1 - other / target))
+    held = np.mean([1 - max((fooled @ [0.3, 0.7] for *_, fooled in known), default=0) for known in own])
+    assert accuracy_by_radius(study.evidence, {0: 0.3, 1: 0.7}, np.array([0.2, 1, 3]))[1] == pytest.approx(100 * held)
