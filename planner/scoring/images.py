@@ -1,6 +1,7 @@
 """The worst case on per-image evidence: the attacker picks the best known example for each image."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class ImageGame:
         """Per defense and image, whether any example fools that defense."""
         examples, defenses = np.nonzero(self.fooled)
         self.falls[defenses, self.image[examples]] = True
+        self._held = lru_cache(maxsize=16)(self._held_by)
 
     def bound(self, defenses: int) -> float:
         """An image is lost if one example fools all members. If each falls alone, the likeliest one does."""
@@ -47,9 +49,13 @@ class ImageGame:
 
     def per_image(self, mix: Mix) -> Array:
         """The chance of a right answer to each image's most harmful example."""
-        inside, shares = unpack(mix)
+        return self._held(tuple(mix.items()))
+
+    def _held_by(self, mix: tuple[tuple[int, float], ...]) -> Array:
+        inside, shares = unpack(dict(mix))
         held = np.ones(self.count)
         np.minimum.at(held, self.image, ~self.fooled[:, inside] @ shares)
+        held.flags.writeable = False
         return held
 
     def worst_case(self, mix: Mix) -> float:

@@ -2,14 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
-from ..sets import members
+from ..sets import members, one_smaller
 from ..study.matrix import CLEAN, Matrix, Row
+from .blends import blended_bounds
 from .coverage import covered_sets
 from .game import TIE, Mix, Outcome, meets, unpack
 from .linear_program import best_mix
+
+_MOST_FIRST_ROWS = 40
 
 
 class RowGame:
@@ -25,23 +30,29 @@ class RowGame:
         # By columns, since a mix reads a few whole ones.
         self.columns = np.vstack([matrix.values[chosen], matrix.clean]).T.copy()
         self.sets = covered_sets(attacked_by_all(matrix, attacks))
-        self._worst_row = self.columns.argmin(1)
+        self._worst_row = self.columns.argmin(1).tolist()
         self._own_rows: dict[int, list[int]] = {}
         for number, (_, targets) in enumerate(self.rows):
             self._own_rows.setdefault(targets, []).append(number)
 
     def bound(self, defenses: int) -> float:
-        """What the best member holds against one attack on the set, or against a blend of each member's worst."""
-        inside = members(defenses)
-        block = self.columns[np.array(inside)[:, None], self._likely_rows(defenses)]
-        return float(min(block.max(0).min(), block[:, : len(inside)].sum(1).max() / len(inside)))
+        return self._bounds[defenses]
+
+    @cached_property
+    def _bounds(self) -> dict[int, float]:
+        bounds: dict[int, float] = {}
+        for _, alike in groupby(self.sets, int.bit_count):
+            sets = list(alike)
+            inside, rows = (np.array(list(map(find, sets))).T for find in (members, self._likely_rows))
+            bounds |= zip(sets, blended_bounds(self.columns[inside, rows[:, None]]).tolist(), strict=True)
+        return bounds
 
     def solve(self, defenses: int, min_clean: float) -> Outcome | None:
         inside = members(defenses)
         columns, clean = self.columns[inside], self.clean[inside]
         if not meets(clean.max(), min_clean):
             return None
-        rows = self._likely_rows(defenses)
+        rows = list(dict.fromkeys(self._likely_rows(defenses)))[:_MOST_FIRST_ROWS]
         while True:  # Few rows bind, so the program takes on a row only once that row beats its mix.
             shares = best_mix(columns[:, rows].T, np.zeros(len(rows), int), np.ones(1), clean, min_clean)
             held = shares @ columns
@@ -64,7 +75,9 @@ class RowGame:
         return [self.rows[number] for number in np.flatnonzero(held <= held.min() + TIE)]
 
     def _likely_rows(self, defenses: int) -> list[int]:
-        return [*self._worst_row[members(defenses)].tolist(), *self._own_rows[defenses]]
+        """Those most likely to bind: each member's worst, and those aimed at the set or at all but one of it."""
+        near = (row for targets in (defenses, *one_smaller(defenses)) for row in self._own_rows[targets])
+        return [*(self._worst_row[index] for index in members(defenses)), *near]
 
 
 def attacked_by_all(matrix: Matrix, attacks: Sequence[str]) -> list[int]:

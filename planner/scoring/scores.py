@@ -4,8 +4,10 @@ import copy
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from ..clock import Clock
-from ..sets import is_subset
+from ..sets import as_table, is_subset
 from ..study.model import Study
 from .average import AverageGame
 from .game import TIE, Game, Outcome
@@ -21,6 +23,8 @@ class Scores:
         self.bounds = {mask: game.bound(mask) for mask in (game.sets if sets is None else sets)}
         self.sets = sorted(self.bounds, key=lambda mask: -self.bounds[mask])
         """Most promising first."""
+        self._holders = np.packbits(as_table(self.sets, max(self.sets, default=0).bit_length()).T, axis=1).copy()
+        """Per defense, a bit for each set that holds it."""
         self._outcomes: dict[tuple[int, float], Outcome | None] = {}
 
     def unsolved(self) -> "Scores":
@@ -41,7 +45,10 @@ class Scores:
         return (defenses, min_clean) not in self._outcomes
 
     def within(self, repertoire: int) -> list[int]:
-        return [mask for mask in self.sets if is_subset(mask, repertoire)]
+        """Most promising first."""
+        lacking = [index for index in range(len(self._holders)) if not repertoire >> index & 1]
+        is_out = np.unpackbits(np.bitwise_or.reduce(self._holders[lacking]), count=len(self.sets))
+        return [self.sets[position] for position in np.flatnonzero(is_out == 0).tolist()]
 
     def best(
         self, repertoire: int, clock: Clock, min_clean: float = 0, among: Sequence[int] | None = None
@@ -51,7 +58,7 @@ class Scores:
             return self.outcome(repertoire, min_clean, clock) if repertoire in self.bounds else None
         found: list[Outcome] = []
         highest = 0.0
-        for mask in self.sets if among is None else among:
+        for mask in self.within(repertoire) if among is None else among:
             if self.bounds[mask] < highest - TIE:
                 break
             if is_subset(mask, repertoire) and (outcome := self.outcome(mask, min_clean, clock)):

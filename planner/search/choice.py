@@ -4,6 +4,8 @@ import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import takewhile
 
 import numpy as np
 
@@ -52,6 +54,21 @@ class Point:
         return self.outcome.score > score + TIE
 
 
+@lru_cache(maxsize=8)
+def _candidates(workload: Workload, scores: Scores, workers: int) -> list[Candidate]:
+    """Most promising first. They are cached, since they are the same at every budget."""
+    closures = {mask: workload.closure(mask) for mask in scores.sets}
+    if scores.game.uses_whole_repertoire:
+        closures = {mask: needed for mask, needed in closures.items() if workload.repertoire(needed) == mask}
+    table = as_table(list(closures.values()), len(workload.ticks))
+    costs = table @ np.array(workload.ticks, np.int64)
+    soonest = np.maximum(-(-costs // workers), (table * workload.earliest_end).max(1, initial=0))
+    return [
+        Candidate(mask, needed, cost, time, scores.bounds[mask])
+        for (mask, needed), cost, time in zip(closures.items(), costs.tolist(), soonest.tolist(), strict=True)
+    ]
+
+
 class Search:
     """Branch and bound over the scored sets, most promising first, until the answer is proved or time is up."""
 
@@ -62,16 +79,7 @@ class Search:
         self.clock = clock or Clock()
         self.timetabler = Timetabler(workload, workers, self.clock)
         self.frontier_is_proved = True
-        closures = {mask: workload.closure(mask) for mask in scores.sets}
-        if scores.game.uses_whole_repertoire:
-            closures = {mask: needed for mask, needed in closures.items() if workload.repertoire(needed) == mask}
-        table = as_table(list(closures.values()), len(workload.ticks))
-        costs = table @ np.array(workload.ticks, np.int64)
-        soonest = np.maximum(-(-costs // workers), (table * self.timetabler.earliest_end).max(1, initial=0))
-        self.candidates = [
-            Candidate(mask, needed, cost, time, scores.bounds[mask])
-            for (mask, needed), cost, time in zip(closures.items(), costs.tolist(), soonest.tolist(), strict=True)
-        ]
+        self.candidates = _candidates(workload, scores, workers)
 
     def best(self, budget: float) -> Choice | None:
         affordable = [candidate for candidate in self.candidates if candidate.soonest <= budget]
@@ -86,7 +94,8 @@ class Search:
 
     def frontier(self, above: float = -math.inf) -> Iterator[Point]:
         """Candidates wait in order of their soonest finish, and are timetabled only if they would raise the score."""
-        queue = [(candidate.soonest, candidate.cost, number, False) for number, candidate in enumerate(self.candidates)]
+        hopeful = takewhile(lambda candidate: candidate.bound > above + TIE, self.candidates)
+        queue = [(candidate.soonest, candidate.cost, number, False) for number, candidate in enumerate(hopeful)]
         heapq.heapify(queue)
         pending: Point | None = None
         while queue:

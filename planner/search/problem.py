@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from ..clock import Clock
@@ -25,6 +26,17 @@ from .workload import Workload
 _MOST_MISSING_ROWS = 30
 
 
+@lru_cache(maxsize=8)
+def _workload_of(study: Study, costs: tuple[float | None, ...], have: tuple[str, ...]) -> Workload:
+    manifest, components = study.manifest, study.components
+    return Workload(
+        [to_ticks(cost or 0) for cost in costs],
+        [components.mask(entry.requires) for entry in manifest.components.values()],
+        [components.mask(entry.needs) for entry in manifest.defenses.values()],
+        components.mask([*manifest.have, *have]),
+    )
+
+
 class Problem:
     """A question being worked on: its scores, its search, and the clock that they share."""
 
@@ -32,13 +44,7 @@ class Problem:
         self.question = question = ask(study, request)
         self.study, self.request = study, question.request
         self.clock = Clock(request.time_limit, default_limit)
-        manifest, components = study.manifest, study.components
-        self.workload = Workload(
-            [to_ticks(cost or 0) for cost in question.costs.values()],
-            [components.mask(entry.requires) for entry in manifest.components.values()],
-            [components.mask(entry.needs) for entry in manifest.defenses.values()],
-            components.mask([*manifest.have, *self.request.have]),
-        )
+        self.workload = _workload_of(study, tuple(question.costs.values()), self.request.have)
         self._require_costs()
         self.attacker = attacker_of(study, question.attacks, question.radius)
         self.worst_cases = scores_of(study, "worst-case", question.attacks, question.radius)

@@ -11,10 +11,6 @@ class Timetabler:
 
     def __init__(self, workload: Workload, workers: int, clock: Clock) -> None:
         self.workload, self.workers, self.clock = workload, workers, clock
-        self.earliest_end = [0] * len(workload.ticks)
-        for index in workload.topological:
-            ready = max((self.earliest_end[other] for other in members(workload.requires[index])), default=0)
-            self.earliest_end[index] = ready + workload.ticks[index]
         self._shortest: dict[int, Timetable] = {}
 
     def quick(self, components: int) -> Timetable:
@@ -26,7 +22,7 @@ class Timetabler:
             for required in members(workload.requires[index]):
                 chain[required] = max(chain[required], chain[index])
         slots = in_order(workload, sorted(chain, key=lambda index: -chain[index]), self.workers)
-        longest = max((self.earliest_end[index] for index in chain), default=0)
+        longest = max((workload.earliest_end[index] for index in chain), default=0)
         return Timetable(slots, max(longest, -(-workload.cost(components) // self.workers)))
 
     def shortest(self, components: int) -> Timetable:

@@ -23,6 +23,11 @@ class Workload:
         self.requires = [mask & ~self.have for mask in requires]
         self.untrained = (1 << len(ticks)) - 1 & ~self.have
         self._closures = [self.with_prerequisites(mask) & ~self.have for mask in needs]
+        self.earliest_end = [0] * len(ticks)
+        """With as many workers as can be used."""
+        for index in self.topological:
+            ready = max((self.earliest_end[other] for other in members(self.requires[index])), default=0)
+            self.earliest_end[index] = ready + self.ticks[index]
 
     def with_prerequisites(self, components: int) -> int:
         return reduce(or_, (self._with_ancestors[index] for index in members(components)), 0)
