@@ -30,7 +30,6 @@ _STYLE = """
 .block-container h3 { font-size: 1.2rem }
 .stHtml > :last-child { margin-bottom: 0 }
 .stHtml dl.facts { padding: 0 !important }
-.stPlotlyChart .js-plotly-plot { color: inherit }
 h2.answer { font-size: 1.45rem; line-height: 1.3; font-weight: 600; margin: 0; padding: 0; overflow-wrap: anywhere }
 """
 _VIEWS = dict(zip(VIEWS, (show_plan, show_orders, show_evidence), strict=True))
@@ -51,13 +50,20 @@ def show_page() -> None:
             warn(f"Part of the link was ignored. {problem[0].upper()}{problem[1:]}")
         answer = _answer(what_if)
     with view:
-        if answer:
-            _VIEWS[what_if.view](what_if, answer)
-        else:
-            show_pin(what_if, None)
+        _show_view(what_if, answer)
     if download:
         with top:
             downloads.deliver(download, answer)
+
+
+def _show_view(what_if: WhatIf, answer: Answer | None) -> None:
+    if answer is None:
+        show_pin(what_if, None)
+        return
+    try:
+        _VIEWS[what_if.view](what_if, answer)
+    except PlannerError as error:
+        warn(error.plainly)
 
 
 def _view_switch(what_if: WhatIf) -> None:

@@ -167,7 +167,7 @@ STYLE = """
 .sheet .number + .text { padding-left: .7rem }
 .note { font-size: .875rem; opacity: .85 }
 pre { white-space: pre-wrap; overflow-wrap: anywhere }
-.facts { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: .3rem 1rem }
+.facts { display: grid; grid-template-columns: fit-content(35%) minmax(0, 1fr); gap: .3rem 1rem }
 dl.note { font-size: .875rem; opacity: .85 }
 pre { white-space: pre-wrap; overflow-wrap: anywhere }
 .facts { margin: 0; padding: 0 }

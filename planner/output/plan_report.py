@@ -31,6 +31,8 @@ def step_blocks(
         notes.append(f"The gain from {question.study.components.join(noisy)} is within noise.")
     if any(step.repertoire and step.average[attack] is None for step in steps for attack in attacks):
         notes.append("An empty average is unknown: no attack aimed at exactly that repertoire.")
+    if question.attacks and not attacks:
+        notes.append("There are no averages: no attack aimed at exactly these repertoires.")
     if question.request.min_clean and len(steps) > 1:
         notes.append("Only the plan's last step is held to the floor on clean accuracy.")
     if not wide and len(attacks) > _MOST_AVERAGES_IN_TEXT:
@@ -44,8 +46,7 @@ def step_blocks(
 
 def _attacks_with_averages(question: Question, steps: Sequence[Step]) -> Sequence[str]:
     """An attack that never aimed at these steps' repertoires would only add an empty column."""
-    attacks = question.attacks
-    return [attack for attack in attacks if any(step.average[attack] is not None for step in steps)] or attacks
+    return [attack for attack in question.attacks if any(step.average[attack] is not None for step in steps)]
 
 
 def seconds_cell(seconds: float) -> Digits:

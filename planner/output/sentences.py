@@ -96,7 +96,10 @@ def _measured_text(study: Study, measured: Measured, mix: Mapping[str, float]) -
     text = f"in the study {measured.study}, this mix {held} against {measured.against}"
     if measured.best_mix == mix:
         return text
-    return f"{text}; {mix_text(study, measured.best_mix)} holds {measured.best_worst_case:.2f}%"
+    best = mix_text(study, measured.best_mix)
+    if len(measured.best_mix) > 1:
+        best = f"the best mix there ({best})"
+    return f"{text}; {best} holds {measured.best_worst_case:.2f}%"
 
 
 def _outlook(schedule: Schedule) -> Iterator[Fact]:
