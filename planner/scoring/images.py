@@ -24,15 +24,15 @@ class ImageGame:
         self.sets = covered_sets(evidence.missed)
         self.falls = np.zeros((len(clean), self.count), bool)
         """Per defense and image, whether any example fools that defense."""
-        examples, defenses = np.nonzero(self.fooled)
-        self.falls[defenses, self.image[examples]] = True
+        for falls, fooled in zip(self.falls, self.fooled.T, strict=True):
+            falls[self.image[np.flatnonzero(fooled)]] = True
         self._held = lru_cache(maxsize=16)(self._held_by)
 
     def bound(self, defenses: int) -> float:
         """An image is lost if one example fools all members. If each falls alone, the likeliest one does."""
         inside = members(defenses)
         held = np.where(self.falls[inside].all(0), 1 - 1 / len(inside), 1.0)
-        held[self.image[self.fooled[:, inside].all(1)]] = 0
+        held[self.image[np.flatnonzero(self.fooled[:, inside].all(1))]] = 0
         return 100 * float(held.mean())
 
     def solve(self, defenses: int, min_clean: float) -> Outcome | None:
@@ -54,7 +54,8 @@ class ImageGame:
     def _held_by(self, mix: tuple[tuple[int, float], ...]) -> Array:
         inside, shares = unpack(dict(mix))
         held = np.ones(self.count)
-        np.minimum.at(held, self.image, ~self.fooled[:, inside] @ shares)
+        image, fooled = self._fooling_some(inside)
+        np.minimum.at(held, image, ~fooled @ shares)
         held.flags.writeable = False
         return held
 
@@ -64,12 +65,19 @@ class ImageGame:
     def retries(self, mix: Mix) -> float:
         return 100 * float((~self.falls[list(mix)].any(0)).sum()) / self.count
 
+    def _fooling_some(self, inside: list[int]) -> tuple[Array, Array]:
+        """The examples that matter to these defenses: their images, and which of these they fool."""
+        fooled = self.fooled[:, inside]
+        examples = np.flatnonzero(fooled.any(1))
+        return self.image[examples], fooled[examples]
+
     def _program(self, inside: list[int]) -> tuple[Array, Array, Array]:
         """Images with the same largest fooled subsets form one group, which keeps the program small."""
         subsets = np.arange(2 ** len(inside))
         reached = np.zeros((len(subsets), self.count), bool)
         reached[0] = True
-        reached[self.fooled[:, inside] @ (1 << np.arange(len(inside))), self.image] = True
+        image, fooled = self._fooling_some(inside)
+        reached[fooled @ (1 << np.arange(len(inside))), image] = True
         lacking = [subsets[subsets >> bit & 1 == 0] for bit in range(len(inside))]
         for bit, without in enumerate(lacking):
             reached[without] |= reached[without | 1 << bit]
@@ -99,11 +107,10 @@ def interval(percent: float, images: int) -> tuple[float, float]:
 def accuracy_by_radius(evidence: Evidence, mix: Mix, radii: Array) -> Array:
     """The worst case of one fixed mix, at each of these ascending radii."""
     inside, shares = unpack(mix)
-    first, harm = evidence.first_radius(radii), evidence.fooled[:, inside] @ shares
-    # The chance of a wrong answer takes few values. Each adds its step once an image's first such example is in reach.
-    lost, levels = np.zeros(len(radii)), np.unique(harm[harm > 0])
+    fooling = np.flatnonzero(evidence.fooled[:, inside].any(1))
+    harm = evidence.fooled[:, inside][fooling] @ shares
+    # The chance of a wrong answer takes few values. Each adds its step once an image has such an example in reach.
+    lost, levels = np.zeros(len(radii)), np.unique(harm)
     for level, step in zip(levels, np.diff(levels, prepend=0), strict=True):
-        reached, harmful = np.full(evidence.images, len(radii)), harm >= level
-        np.minimum.at(reached, evidence.image[harmful], first[harmful])
-        lost += step * np.bincount(reached, minlength=len(radii) + 1)[:-1].cumsum()
+        lost += step * evidence.images_reached(fooling[harm >= level], radii)
     return 100 * (1 - lost / evidence.images)

@@ -71,11 +71,12 @@ def _joint_drops(evidence: Evidence, radius: float) -> Array:
     misread[image] = fooled
     near = np.flatnonzero(evidence.is_within(radius))
     near = near[np.lexsort((evidence.norm[near], evidence.image[near]))]
-    image, fooled = evidence.image[near], evidence.fooled[near]
-    by_defense, drops = fooled.T.copy(), []
+    image, by_defense, drops = evidence.image[near], evidence.fooled.T.take(near, axis=1), []
     for targets in evidence.missed:
         fooling = np.flatnonzero(by_defense[members(targets)].all(0))
         shortest = fooling[np.diff(image[fooling], prepend=-1) != 0]
-        drops.append(fooled[shortest].sum(0, np.int32) - misread[image[shortest]].sum(0, np.int32))
+        drops.append(
+            np.count_nonzero(by_defense.take(shortest, axis=1), axis=1) - misread[image[shortest]].sum(0, np.int32)
+        )
     was_judged = [1 << index in evidence.missed for index in range(misread.shape[1])]
     return np.where(was_judged, 100 * np.array(drops) / evidence.images, np.nan)

@@ -17,6 +17,7 @@ MAX_SET_SIZE = 8
 _MAX_UNPACKED_BYTES = 256 * 2**20
 # An example made at exactly a radius may measure a rounding error longer.
 _SLACK = 1 + 1e-5
+_BLOCK = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +35,21 @@ class Evidence:
     def is_within(self, radius: float) -> Array:
         return self.norm <= radius * _SLACK
 
-    def first_radius(self, radii: Array) -> Array:
-        """Per example, the position of the first of these ascending radii that it lies within."""
-        return np.searchsorted((radii * _SLACK).astype(self.norm.dtype), self.norm)
-
     def fooled_within(self, radius: float) -> tuple[Array, Array]:
         near = self.is_within(radius)
-        return self.image[near], self.fooled[near]
+        return self.image[near], np.compress(near, self.fooled.T, axis=1).T
 
     def smallest_norms(self, defenses: Iterable[int]) -> Array:
         """Per image, the norm that fools all of `defenses` at once; infinite if none is known."""
-        norms = np.full(self.images, np.inf, np.float32)
-        fooling = self.fooled[:, list(defenses)].all(1)
-        np.minimum.at(norms, self.image[fooling], self.norm[fooling])
+        return self._shortest(np.flatnonzero(self.fooled[:, list(defenses)].all(1)))
+
+    def images_reached(self, examples: Array, radii: Array) -> Array:
+        """Per radius, how many images have one of these examples within it."""
+        return np.searchsorted(np.sort(self._shortest(examples)), (radii * _SLACK).astype(self.norm.dtype), "right")
+
+    def _shortest(self, examples: Array) -> Array:
+        norms = np.full(self.images, np.inf, self.norm.dtype)
+        np.minimum.at(norms, self.image[examples], self.norm[examples])
         return norms
 
     def to_bytes(self, defenses: Roster) -> bytes:
@@ -104,8 +107,11 @@ def read_evidence(content: bytes, source: str, defenses: Roster) -> Evidence:
         raise InputError(f"{source}: it is about other defenses than the study's: {some_of(names)}")
 
     def reordered(table: Array) -> Array:
-        result = np.zeros((len(table), len(defenses)), bool)
-        result[:, [defenses.index(name) for name in names if name in defenses]] = table[:, known]
+        """Stored by columns, since a mix reads a few whole ones. Copying in blocks keeps to the processor's cache."""
+        result = np.zeros((len(table), len(defenses)), bool, order="F")
+        columns = [defenses.index(name) for name in names if name in defenses]
+        for start in range(0, len(table), _BLOCK):
+            result[start : start + _BLOCK, columns] = table[start : start + _BLOCK, known]
         return result
 
     kept = attacked.any(1) & ~attacked[:, ~known].any(1)

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..schema import check_name
 from ..sets import as_table
 from .matrix import CLEAN, Matrix, Row, from_text_cell
 from .names import Roster, folded
-from .sheets import Sheet, find_table
+from .sheets import Sheet, cell_text, find_table
 
 MAX_ROWS, MAX_CELLS = 50_000, 5_000_000
 _KEY_COLUMNS = {"attack": "attack", "attacks": "attack", "targets": "targets", "target": "targets"}
@@ -39,7 +40,7 @@ def read_matrix(content: bytes, source: str, defenses: Roster, declared: Collect
     source, header, layout = sheet.source, sheet.header, _Layout(sheet, defenses)
     lines: list[_Line] = []
     for number, cells in sheet.rows:
-        if not any(map(str.strip, cells)) or cells == header or cells[0].lstrip().startswith("#"):
+        if not any(map(cell_text, cells)) or cells == header or cell_text(cells[0]).startswith("#"):
             continue
         if len(lines) > MAX_ROWS or len(lines) * len(defenses) > MAX_CELLS:
             raise InputError(f"{source}: larger than the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
@@ -82,6 +83,10 @@ def _is_header(cells: list[str]) -> bool:
     return {_KEY_COLUMNS.get(folded(cell)) for cell in cells} >= {"attack", "targets"}
 
 
+def _name_in(cell: str | float) -> str:
+    return from_text_cell(cell_text(cell))
+
+
 class _Layout:
     """Which column holds what."""
 
@@ -90,7 +95,7 @@ class _Layout:
         self.spellings: dict[str, str] = {}
         place = f"{sheet.source}, row {sheet.header_row}"
         columns: dict[str | int, int] = {}
-        for column, cell in enumerate(map(from_text_cell, sheet.header)):
+        for column, cell in enumerate(map(_name_in, sheet.header)):
             if not cell:
                 continue
             key: str | int | None = _KEY_COLUMNS.get(folded(cell))
@@ -108,21 +113,22 @@ class _Layout:
         # Figures that slip one column to the right would land in the unheaded ones.
         self.unheaded = [column for column in range(min(self.used), self.width) if column not in self.used]
 
-    def read(self, number: int, cells: list[str], place: str) -> _Line:
+    def read(self, number: int, cells: list[Any], place: str) -> _Line:
         cells = self._with_braces_joined(cells)
         cells += [""] * (self.width - len(cells))
         for column in [*self.unheaded, *range(self.width, len(cells))]:
-            self._allow_remark(cells[column].strip(), column, place)
-        row = self._row(from_text_cell(cells[self.attack]), from_text_cell(cells[self.targets]), place)
+            self._allow_remark(cell_text(cells[column]), column, place)
+        row = self._row(_name_in(cells[self.attack]), _name_in(cells[self.targets]), place)
         texts = [cells[column] for column in self.values]
         try:
             values, signed = np.array(texts, float), np.zeros(len(texts), bool)
         except ValueError:
-            values = np.array([self._number(text, index, place) for index, text in enumerate(texts)])
+            texts = list(map(cell_text, texts))
+            values = self._numbers(texts, place)
             signed = np.array(["%" in text for text in texts])
         if not (valid := (values >= 0) & (values <= 100)).all():
             index = int(valid.argmin())
-            raise InputError(f"{self._cell(place, index)}: {texts[index].strip()[:40]} is outside 0 to 100")
+            raise InputError(f"{self._cell(place, index)}: {cell_text(texts[index])[:40]} is outside 0 to 100")
         return _Line(number, row, values, signed)
 
     def _allow_remark(self, cell: str, column: int, place: str) -> None:
@@ -136,10 +142,10 @@ class _Layout:
             )
         raise InputError(f"{place}: {cell[:40]} stands in column {column + 1}, which has no header; move or clear it")
 
-    def _with_braces_joined(self, cells: list[str]) -> list[str]:
+    def _with_braces_joined(self, cells: list[Any]) -> list[Any]:
         """Undo the split of an unquoted `{None, AE}` at its comma."""
         start = self.targets
-        if start < len(cells) and cells[start].lstrip().startswith("{"):
+        if self.is_text and start < len(cells) and cells[start].lstrip().startswith("{"):
             end = next((column for column in range(start, len(cells)) if "}" in cells[column]), start)
             return [*cells[:start], ",".join(cells[start : end + 1]), *cells[end + 1 :]]
         return cells
@@ -161,12 +167,15 @@ class _Layout:
             raise InputError(f"{place}: {attack} has no targets; name the defenses that it aimed at")
         return (attack, self.defenses.mask(names, f"{place}, column targets")) if names else (CLEAN, 0)
 
-    def _number(self, text: str, index: int, place: str) -> float:
+    def _numbers(self, texts: list[str], place: str) -> Array:
+        numbers: list[float] = []
         try:
-            return float(text.strip().removesuffix("%").replace(",", "."))
+            for text in texts:
+                numbers.append(float(text.removesuffix("%").replace(",", ".")))
         except ValueError:
-            cause = f"{text.strip()[:40]!r} is not a number" if text.strip() else "the cell is empty"
-            raise InputError(f"{self._cell(place, index)}: {cause}") from None
+            cause = f"{text[:40]!r} is not a number" if text else "the cell is empty"
+            raise InputError(f"{self._cell(place, len(numbers))}: {cause}") from None
+        return np.array(numbers)
 
     def _cell(self, place: str, index: int) -> str:
         return f"{place}, column {self.defenses.ids[index]}"

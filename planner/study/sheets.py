@@ -13,8 +13,8 @@ from typing import Any
 from ..errors import InputError, some_of
 from ..files import decode
 
-Rows = Iterator[tuple[int, list[str]]]
-"""Cells, with the row number that a spreadsheet shows."""
+Rows = Iterator[tuple[int, list[Any]]]
+"""Cells, with the row number that a spreadsheet shows. A workbook's numbers stay floats, and all else is text."""
 IsHeader = Callable[[list[str]], bool]
 
 _HEADER_WITHIN = 50
@@ -30,7 +30,7 @@ class Sheet:
     source: str
     """The file, and in a workbook the sheet, as errors name them."""
     header_row: int
-    header: list[str]
+    header: list[Any]
     rows: Rows
     is_text: bool
 
@@ -46,7 +46,7 @@ def find_table(content: bytes, source: str, is_header: IsHeader) -> Sheet | None
 
 def _from_header(rows: Rows, source: str, is_header: IsHeader, *, is_text: bool) -> Sheet | None:
     for number, cells in islice(rows, _HEADER_WITHIN):
-        if is_header(cells):
+        if is_header(list(map(cell_text, cells))):
             return Sheet(source, number, cells, rows, is_text)
     return None
 
@@ -99,12 +99,9 @@ def _check_size(content: bytes, source: str) -> None:
 
 
 def _rows_of(sheet: Any) -> Rows:
-    from python_calamine import CellError
-
-    def as_text(cell: object) -> str:
-        if isinstance(cell, float):
-            return str(cell).removesuffix(".0")
-        return cell.value if isinstance(cell, CellError) else str(cell)
-
     for number, cells in enumerate(sheet.to_python(skip_empty_area=False, preserve_errors=True), start=1):
-        yield number, list(map(as_text, cells))
+        yield number, [cell if type(cell) is float else str(cell) for cell in cells]
+
+
+def cell_text(cell: str | float) -> str:
+    return cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")

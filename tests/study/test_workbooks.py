@@ -96,3 +96,9 @@ def test_a_later_matrix_replaces_the_earlier_whatever_its_format():
 def test_an_upload_is_never_chosen_in_silence(files, message):
     with pytest.raises(InputError, match=re.escape(message)):
         uploaded_study(uploads(**files))
+
+
+def test_names_that_a_workbook_holds_as_numbers():
+    manifest = MANIFEST.replace("defenses.hl", "defenses.2")
+    study = example(manifest, workbook({"S": MATRIX.replace("hl", "2")}), "accuracy.xlsx")
+    assert (study.matrix.rows, study.matrix.values[1, 1]) == ([("cw", 1), ("cw", 2), ("cw", 3)], 8.8)
