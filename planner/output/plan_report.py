@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..durations import exact_seconds
 from ..schedule_file import Step
+from ..scoring.accuracy import Accuracy
 from ..search.question import Question
 from ..search.schedule import Schedule
 from .assumptions import assumptions, small_print
@@ -15,12 +16,14 @@ _MOST_AVERAGES_IN_TEXT = 4
 
 
 def plan_blocks(schedule: Schedule, start: Path, *, wide: bool = False) -> list[Block]:
-    steps = step_blocks(schedule.question, schedule.steps, wide=wide)
+    steps = step_blocks(schedule.question, schedule.steps, schedule.held, wide=wide)
     return [recommendation(schedule), *steps, Facts(facts(schedule)), *small_print(schedule.question, "plan", start)]
 
 
-def step_blocks(question: Question, steps: Sequence[Step], *, wide: bool = False) -> list[Block]:
-    """The table of steps, and a note on whatever in it needs one."""
+def step_blocks(
+    question: Question, steps: Sequence[Step], held: Accuracy | None = None, *, wide: bool = False
+) -> list[Block]:
+    """The table of steps, and a note on whatever in it needs one. A plan's score, `held`, keeps its own digits."""
     if not steps:
         return []
     notes, attacks = [], _attacks_with_averages(question, steps)
@@ -28,17 +31,22 @@ def step_blocks(question: Question, steps: Sequence[Step], *, wide: bool = False
         notes.append(f"The gain from {question.study.components.join(noisy)} is within noise.")
     if any(step.repertoire and step.average[attack] is None for step in steps for attack in attacks):
         notes.append("An empty average is unknown: no attack aimed at exactly that repertoire.")
+    if question.attacks and not attacks:
+        notes.append("There are no averages: no attack aimed at exactly these repertoires.")
     if question.request.min_clean and len(steps) > 1:
         notes.append("Only the plan's last step is held to the floor on clean accuracy.")
     if not wide and len(attacks) > _MOST_AVERAGES_IN_TEXT:
         notes.append("--format csv has the averages of the other attacks.")
-    return [steps_table(question, steps, wide=wide), *filter(None, [" ".join(notes)])]
+    table = steps_table(question, steps, wide=wide)
+    if held:
+        last = [Digits(held.digits) if cell == held.percent else cell for cell in table.rows[-1]]
+        table = Table(table.headers, [*table.rows[:-1], last])
+    return [table, *filter(None, [" ".join(notes)])]
 
 
 def _attacks_with_averages(question: Question, steps: Sequence[Step]) -> Sequence[str]:
     """An attack that never aimed at these steps' repertoires would only add an empty column."""
-    attacks = question.attacks
-    return [attack for attack in attacks if any(step.average[attack] is not None for step in steps)] or attacks
+    return [attack for attack in question.attacks if any(step.average[attack] is not None for step in steps)]
 
 
 def seconds_cell(seconds: float) -> Digits:

@@ -1,5 +1,6 @@
 """A schedule in words. They name no option or command, since the app shows them too."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..durations import exact_seconds
@@ -95,7 +96,10 @@ def _measured_text(study: Study, measured: Measured, mix: Mapping[str, float]) -
     text = f"in the study {measured.study}, this mix {held} against {measured.against}"
     if measured.best_mix == mix:
         return text
-    return f"{text}; {mix_text(study, measured.best_mix)} holds {measured.best_worst_case:.2f}%"
+    best = mix_text(study, measured.best_mix)
+    if len(measured.best_mix) > 1:
+        best = f"the best mix there ({best})"
+    return f"{text}; {best} holds {measured.best_worst_case:.2f}%"
 
 
 def _outlook(schedule: Schedule) -> Iterator[Fact]:
@@ -117,7 +121,8 @@ def _outlook(schedule: Schedule) -> Iterator[Fact]:
 def _search_text(schedule: Schedule) -> str:
     request, proof = schedule.question.request, schedule.proof
     if proof.bound is not None:
-        parts = [f"cut short: a longer time limit may find up to {proof.bound:.2f}%, or an earlier finish"]
+        most = math.ceil(100 * proof.bound - 1e-6) / 100
+        parts = [f"cut short: a longer time limit may find up to {most:.2f}%, or an earlier finish"]
     elif request.target is not None:
         parts = [f"proved the quickest way to reach {request.target:.10g}%"]
     elif request.budget is not None:

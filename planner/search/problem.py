@@ -1,6 +1,8 @@
 """A study and a request, joined: the one starting point of every planning command."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from ..clock import Clock
@@ -24,24 +26,32 @@ from .workload import Workload
 _MOST_MISSING_ROWS = 30
 
 
+@lru_cache(maxsize=8)
+def _workload_of(study: Study, costs: tuple[float | None, ...], have: tuple[str, ...]) -> Workload:
+    manifest, components = study.manifest, study.components
+    return Workload(
+        [to_ticks(cost or 0) for cost in costs],
+        [components.mask(entry.requires) for entry in manifest.components.values()],
+        [components.mask(entry.needs) for entry in manifest.defenses.values()],
+        components.mask([*manifest.have, *have]),
+    )
+
+
 class Problem:
     """A question being worked on: its scores, its search, and the clock that they share."""
 
-    def __init__(self, study: Study, request: Request) -> None:
+    def __init__(self, study: Study, request: Request, default_limit: float = math.inf) -> None:
         self.question = question = ask(study, request)
         self.study, self.request = study, question.request
-        self.clock = Clock(request.time_limit)
-        manifest, components = study.manifest, study.components
-        self.workload = Workload(
-            [to_ticks(cost or 0) for cost in question.costs.values()],
-            [components.mask(entry.requires) for entry in manifest.components.values()],
-            [components.mask(entry.needs) for entry in manifest.defenses.values()],
-            components.mask([*manifest.have, *self.request.have]),
-        )
+        self.clock = Clock(request.time_limit, default_limit)
+        self.workload = _workload_of(study, tuple(question.costs.values()), self.request.have)
         self._require_costs()
         self.attacker = attacker_of(study, question.attacks, question.radius)
         self.worst_cases = scores_of(study, "worst-case", question.attacks, question.radius)
         self.scores = scores_of(study, request.objective, question.attacks, question.radius)
+        if self.clock.is_limited:  # What a limit buys must not depend on the questions that came before.
+            self.worst_cases = self.worst_cases.unsolved()
+            self.scores = self.worst_cases if request.objective == "worst-case" else self.scores.unsolved()
         self.search = Search(
             self.workload, self.scores, workers=request.workers, min_clean=request.min_clean or 0, clock=self.clock
         )

@@ -15,6 +15,9 @@ JOINT = "joint"
 MAX_IMAGES = 100_000
 MAX_SET_SIZE = 8
 _MAX_UNPACKED_BYTES = 256 * 2**20
+# An example made at exactly a radius may measure a rounding error longer.
+_SLACK = 1 + 1e-5
+_BLOCK = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +32,24 @@ class Evidence:
     missed: Mapping[int, int]
     """The sets that the joint attack ran on, and on how many images no example fools the whole set."""
 
+    def is_within(self, radius: float) -> Array:
+        return self.norm <= radius * _SLACK
+
     def fooled_within(self, radius: float) -> tuple[Array, Array]:
-        # An example made at exactly this radius may measure a rounding error longer.
-        near = self.norm <= radius * (1 + 1e-5)
-        return self.image[near], self.fooled[near]
+        near = self.is_within(radius)
+        return self.image[near], np.compress(near, self.fooled.T, axis=1).T
 
     def smallest_norms(self, defenses: Iterable[int]) -> Array:
         """Per image, the norm that fools all of `defenses` at once; infinite if none is known."""
-        norms = np.full(self.images, np.inf, np.float32)
-        fooling = self.fooled[:, list(defenses)].all(1)
-        np.minimum.at(norms, self.image[fooling], self.norm[fooling])
+        return self._shortest(np.flatnonzero(self.fooled[:, list(defenses)].all(1)))
+
+    def images_reached(self, examples: Array, radii: Array) -> Array:
+        """Per radius, how many images have one of these examples within it."""
+        return np.searchsorted(np.sort(self._shortest(examples)), (radii * _SLACK).astype(self.norm.dtype), "right")
+
+    def _shortest(self, examples: Array) -> Array:
+        norms = np.full(self.images, np.inf, self.norm.dtype)
+        np.minimum.at(norms, self.image[examples], self.norm[examples])
         return norms
 
     def to_bytes(self, defenses: Roster) -> bytes:
@@ -96,8 +107,11 @@ def read_evidence(content: bytes, source: str, defenses: Roster) -> Evidence:
         raise InputError(f"{source}: it is about other defenses than the study's: {some_of(names)}")
 
     def reordered(table: Array) -> Array:
-        result = np.zeros((len(table), len(defenses)), bool)
-        result[:, [defenses.index(name) for name in names if name in defenses]] = table[:, known]
+        """Stored by columns, since a mix reads a few whole ones. Copying in blocks keeps to the processor's cache."""
+        result = np.zeros((len(table), len(defenses)), bool, order="F")
+        columns = [defenses.index(name) for name in names if name in defenses]
+        for start in range(0, len(table), _BLOCK):
+            result[start : start + _BLOCK, columns] = table[start : start + _BLOCK, known]
         return result
 
     kept = attacked.any(1) & ~attacked[:, ~known].any(1)
