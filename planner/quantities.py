@@ -16,6 +16,15 @@ def parse_number(option: str, value: Any) -> float:
     return abs(number)
 
 
+def parse_radius(option: str, value: Any) -> float:
+    """A number, or a fraction such as 8/255."""
+    above, slash, below = str(value).partition("/")
+    try:
+        return parse_number(option, above) / (parse_number(option, below) if slash else 1)
+    except (InputError, ZeroDivisionError):
+        raise _refusal(option, f"{value!r} is not a number of 0 or more, or a fraction such as 8/255") from None
+
+
 def parse_percent(option: str, value: Any) -> float | None:
     if value is None:
         return None

@@ -37,7 +37,9 @@ def request_controls(what_if: WhatIf, study: Study) -> None:
     if study.evidence and (usual := study.manifest.epsilon):
         radii = [float(f"{usual * twentieths / 20:.6g}") for twentieths in range(61)]
         radius = usual if request.epsilon is None else request.epsilon
-        widgets.slider("epsilon", OPTIONS["epsilon"].title, radii, radius, radius_text, _setter("epsilon"))
+        widgets.slider(
+            "epsilon", OPTIONS["epsilon"].title, radii, radius, lambda r: radius_text("l2", r), _setter("epsilon")
+        )
         _box("epsilon", f"The study's {usual}", title="Exact radius")
     title = OPTIONS["objective"].title
     widgets.one_of(st.radio, "objective", title, _OBJECTIVES, request.objective, _setter("objective"))

@@ -70,7 +70,7 @@ def set_aside(request: Request, study: Study) -> list[str]:
     parts += [f"{name} as already trained" for name in lacking(request.have, study.components)]
     parts += [f"{exact_seconds(request.costs[name])} s for {name}" for name in lacking(request.costs, study.components)]
     if request.epsilon is not None and not study.evidence:
-        parts.append(f"the radius {radius_text(request.epsilon)}, which needs per-image evidence")
+        parts.append(f"the radius {radius_text('l2', request.epsilon)}, which needs per-image evidence")
     return parts
 
 

@@ -23,7 +23,7 @@ def assumptions(question: Question) -> str:
     if request.workers > 1:
         parts.append(f"times are wall-clock on {request.workers} workers")
     if question.radius is not None and question.radius != study.manifest.epsilon:
-        parts.append(f"the radius is {radius_text(question.radius)}, but averages ignore it")
+        parts.append(f"the radius is {radius_text('l2', question.radius)}, but averages ignore it")
     if left_out := [study.attacks.label(name) for name in study.attacks.ids if name not in question.attacks]:
         reason = "" if request.attacks else ", which aimed at too few repertoires"
         parts.append(f"{'averages' if study.evidence else 'figures'} leave out {some_of(left_out)}{reason}")
@@ -47,7 +47,7 @@ def _radii(question: Question) -> str:
         radius = study.attack_note(attack).radius
         wording = ": radius not stated" if radius is None else ": no radius"
         if isinstance(radius, float):
-            wording = f" at {radius_text(radius)}"
+            wording = f" at {radius_text('l2', radius)}"
         by_radius.setdefault(wording, []).append(study.attacks.label(attack))
     return "; ".join(some_of(names) + wording for wording, names in by_radius.items())
 

@@ -33,7 +33,7 @@ def frontier_table(question: Question, points: Sequence[FrontierPoint]) -> Table
     if any(point.interval for point in points):
         columns["95% interval"] = [interval_cell(point.interval) for point in points]
     if any(len(point.mix) > 1 for point in points):
-        radius = "" if question.radius is None else f" at {radius_text(question.radius)}"
+        radius = "" if question.radius is None else f" at {radius_text('l2', question.radius)}"
         columns[f"Retries{radius} (%)"] = [point.retries for point in points]
     columns["Train"] = [study.components.join(point.components) or "nothing" for point in points]
     columns["Deploy"] = [mix_text(study, point.mix) for point in points]

@@ -26,7 +26,7 @@ class Basis:
     @property
     def title(self) -> str:
         """For a column or an axis."""
-        radius = "" if self.radius is None else f" at {radius_text(self.radius)}"
+        radius = "" if self.radius is None else f" at {radius_text('l2', self.radius)}"
         return f"{_TITLES[self.objective]}{radius} (%)"
 
     @property
@@ -60,7 +60,7 @@ def basis_of(study: Study, objective: str, attacks: Sequence[str], radius: float
     if objective == "average":  # Rows were measured at their attacks' own radii, whatever radius is asked for.
         return Basis(objective, study.qualified(some_of(attack_title(study, attack) for attack in attacks)))
     if study.evidence and radius is not None:
-        against = study.qualified(f"joint attacks at {radius_text(radius)}")
+        against = study.qualified(f"joint attacks at {radius_text('l2', radius)}")
         return Basis(objective, against, radius, study.evidence.images)
     if study.manifest.against and len(attacks) == len(study.attacks):
         return Basis(objective, study.qualified(study.manifest.against))
@@ -70,4 +70,4 @@ def basis_of(study: Study, objective: str, attacks: Sequence[str], radius: float
 def attack_title(study: Study, attack: str) -> str:
     """An attack of the matrix, with its radius if it had one."""
     radius, label = study.attack_note(attack).radius, study.attacks.label(attack)
-    return f"{label} at {radius_text(radius)}" if isinstance(radius, float) else label
+    return f"{label} at {radius_text('l2', radius)}" if isinstance(radius, float) else label

@@ -58,7 +58,7 @@ class Verification:
         if not self.images_known_unused:
             unused = "past those that its recipe plans on (the study does not record which it used)"
         answer = (
-            f"The deployed mix holds {self.worst_case:.2f}% against joint attacks at {radius_text(self.epsilon)}, "
+            f"The deployed mix holds {self.worst_case:.2f}% against joint attacks at {radius_text('l2', self.epsilon)}, "
             f"on {self.images:,} test images {unused}."
         )
         facts = [("95% interval", f"{low:.1f} to {high:.1f}%")]

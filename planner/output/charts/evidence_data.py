@@ -113,6 +113,6 @@ def gallery_tiles(gallery: Gallery, defense: str) -> Sequence[Tile]:
         change, norm = example.astype(float) - original, float(gallery.norms[row, column])
         amplified = np.rint(127.5 + 127.5 * change / max(1, np.abs(change).max()))
         outcome = "misread" if gallery.answers is None else f"read as {gallery.answers[row, column]}"
-        captions = (radius_text(round(norm, 2)), outcome) if np.isfinite(norm) else ("none found", "not fooled")
+        captions = (radius_text("l2", round(norm, 2)), outcome) if np.isfinite(norm) else ("none found", "not fooled")
         tiles.append(Tile((original, amplified, example), (gallery.classes[column], *captions)))
     return tiles

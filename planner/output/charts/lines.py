@@ -7,7 +7,7 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
-from ...norm import NORM, radius_text
+from ...norm import norm_label, radius_text
 from .data import BudgetCurve, Line, TimeScale
 from .style import ACCENT, NEUTRAL, PALETTE, Trace, axis, figure, rule, text
 
@@ -66,8 +66,8 @@ def score_over_time(lines: Sequence[Line], scale: TimeScale, title: str) -> Figu
 
 
 def accuracy_against_radius(lines: Sequence[Line], radius: float) -> Figure:
-    radii = axis(f"Radius ({NORM}, pixels from 0 to 1)", range=[0, lines[0].x[-1]])
-    return _labelled(lines, "linear", [rule(radius, radius_text(radius), 0, 100)], radii, "Worst case (%)")
+    radii = axis(f"Radius ({norm_label('l2')}, pixels from 0 to 1)", range=[0, lines[0].x[-1]])
+    return _labelled(lines, "linear", [rule(radius, radius_text("l2", radius), 0, 100)], radii, "Worst case (%)")
 
 
 def _labelled(lines: Sequence[Line], shape: str, rules: list[Trace], xaxis: dict[str, Any], title: str) -> Figure:
