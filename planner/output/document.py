@@ -50,6 +50,10 @@ class Drawing:
 Block = str | Table | Facts | Heading | Drawing
 
 
+def interval_cell(interval: tuple[float, float] | None) -> Digits:
+    return Digits("{:.1f}-{:.1f}".format(*interval) if interval else "")
+
+
 def _shown(cell: Cell) -> str:
     return "" if cell is None else f"{cell:.2f}" if isinstance(cell, float) else str(cell)
 
@@ -168,9 +172,7 @@ STYLE = """
 .note { font-size: .875rem; opacity: .85 }
 pre { white-space: pre-wrap; overflow-wrap: anywhere }
 .facts { display: grid; grid-template-columns: fit-content(35%) minmax(0, 1fr); gap: .3rem 1rem }
-dl.note { font-size: .875rem; opacity: .85 }
-pre { white-space: pre-wrap; overflow-wrap: anywhere }
-.facts { margin: 0; padding: 0 }
+dl.facts { margin: 0; padding: 0 }
 .facts dt { font-weight: 600 }
 .facts dd { margin: 0; overflow-wrap: anywhere }
 @media (max-width: 1000px) { .sheet table { font-size: .8rem } .sheet th, .sheet td { padding: .3rem .2rem } }

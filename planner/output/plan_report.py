@@ -9,7 +9,7 @@ from ..scoring.accuracy import Accuracy
 from ..search.question import Question
 from ..search.schedule import Schedule
 from .assumptions import assumptions, small_print
-from .document import Block, Cell, Digits, Facts, Table
+from .document import Block, Cell, Digits, Facts, Table, interval_cell
 from .sentences import defenses_text, facts, recommendation
 
 _MOST_AVERAGES_IN_TEXT = 4
@@ -52,10 +52,6 @@ def _attacks_with_averages(question: Question, steps: Sequence[Step]) -> Sequenc
 def seconds_cell(seconds: float) -> Digits:
     whole, _, decimals = exact_seconds(seconds).partition(".")
     return Digits(f"{whole}.{decimals:0<2}")
-
-
-def interval_cell(interval: tuple[float, float] | None) -> str:
-    return "{:.1f}-{:.1f}".format(*interval) if interval else ""
 
 
 def steps_table(question: Question, steps: Sequence[Step], *, wide: bool = False) -> Table:

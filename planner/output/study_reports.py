@@ -11,8 +11,8 @@ from ..scoring.robustness import Robustness, or_none
 from ..search.problem import Problem
 from ..search.question import Question
 from ..study.model import Study
-from .document import Block, Cell, Digits, Facts, Heading, Table
-from .plan_report import interval_cell, seconds_cell
+from .document import Block, Cell, Digits, Facts, Heading, Table, interval_cell
+from .plan_report import seconds_cell
 from .sentences import defenses_text, mix_text
 
 ROBUSTNESS_MEANING = (

@@ -96,7 +96,7 @@ def beyond_noise(better: Array, worse: Array) -> bool:
     return len(gains) > 1 and bool(gains.mean() - _Z_95 * gains.std(ddof=1) / math.sqrt(len(gains)) > TIE)
 
 
-def interval(percent: float, images: int) -> tuple[float, float]:
+def interval(percent: float, images: float) -> tuple[float, float]:
     """Wilson's 95% interval. For a mix, whose images score between 0 and 1, it errs on the wide side."""
     share, spread = min(percent / 100, 1), _Z_95**2 / images
     middle = (share + spread / 2) / (1 + spread)
