@@ -4,6 +4,7 @@ import io
 import json
 import math
 import os
+import re
 import tempfile
 import tomllib
 import zipfile
@@ -47,10 +48,13 @@ def decode(content: bytes, source: str) -> str:
 
 
 def parse_toml(content: bytes, source: str) -> dict[str, Any]:
+    text = "\n".join(decode(content, source).splitlines())
     try:
-        return tomllib.loads("\n".join(decode(content, source).splitlines()))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{source}: not valid TOML: {error}") from error
+        bare = re.search(r"(?m)^[\w .-]+= *([\d.]+ */ *\d+)", text)
+        advice = f'; a fraction needs quotes: "{bare[1]}"' if bare else ""
+        raise InputError(f"{source}: not valid TOML: {error}{advice}") from error
 
 
 def parse_json(content: bytes, source: str) -> Any:

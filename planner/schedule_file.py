@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from .errors import InputError
 from .files import MAX_FILE_BYTES, parse_json, read_bytes
-from .schema import Duration, Format, validate
+from .norm import Norm
+from .schema import Duration, Format, NormName, Radius, validate
 from .study.digests import Digests
 
 NO_RECIPE = (
@@ -40,7 +41,7 @@ class Step(_Record):
     average: dict[str, float | None] = Field(default_factory=dict)
     worst_case: float | None = None
     mix: dict[str, float] = Field(default_factory=dict)
-    """The mix that holds `worst_case`: the best one, or in a plan's last step the one to deploy."""
+    """The mix that holds `worst_case`: the best one (balanced, if asked), or in a last step the one to deploy."""
     score: float | None = None
     """Under the objective, if training stopped here."""
     interval: Interval | None = None
@@ -65,12 +66,25 @@ class FrontierPoint(_Record):
     mix: dict[str, float]
     interval: Interval | None
     retries: float | None
+    class_losses: dict[str, float] = Field(default_factory=dict)
+
+
+class ClassRecord(_Record):
+    """What the deployed mix holds of one class."""
+
+    name: str = Field(alias="class")
+    images: int
+    worst_case: float | None
+    interval: Interval | None
+    clean: float
+    baseline_clean: float | None
 
 
 class Measured(_Record):
     """What the plan holds in the measured study that this one names."""
 
     study: str
+    norm: Norm = "l2"
     epsilon: float
     worst_case: float | None
     """Of the plan's own mix. None if some part of it was never attacked there."""
@@ -115,7 +129,8 @@ class _Asked(_Record):
     have: list[str] = Field(default_factory=list)
     changed_costs: dict[str, float] = Field(default_factory=dict)
     attacks: list[str] = Field(default_factory=list)
-    epsilon: Annotated[float, Field(ge=0)] | None = None
+    norm: NormName = "l2"
+    epsilon: Radius | None = None
     min_clean: Percent | None = None
     target: float | None = None
 
@@ -135,6 +150,14 @@ class ScheduleRecord(ScoredMix, _Asked):
     worst_case_against: str | None = None
     retries: float | None = None
     interval: Interval | None = None
+    balanced: float | None = None
+    balanced_interval: Interval | None = None
+    certified: float | None = None
+    """The share of images that are proved safe. No study holds such proofs."""
+    majority: float | None = None
+    per_class: list[ClassRecord] | None = None
+    class_losses: dict[str, float] = Field(default_factory=dict)
+    """The points of clean accuracy that a class loses against the study's baseline, where that is notable."""
     missed_images: int | None = None
     most_harmful: list[AimedAttack] = Field(default_factory=list)
     next: FrontierPoint | None = None

@@ -6,6 +6,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from .durations import parse_duration
 from .errors import InputError, unknown_name
+from .norm import Norm, parse_norm
+from .quantities import parse_radius
 
 FORMAT = 1
 MAX_NAME_LENGTH = 80
@@ -28,6 +30,8 @@ Name = Annotated[str, AfterValidator(check_name)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Format = Annotated[int, AfterValidator(_check_format)]
+NormName = Annotated[Norm, BeforeValidator(parse_norm)]
+Radius = Annotated[float, BeforeValidator(lambda typed: parse_radius("", typed))]
 
 
 class Section(BaseModel):

@@ -175,5 +175,31 @@ def big_evidence(images, defenses, seed=0):
     scale = np.tile(np.linspace(0.4, 1.2, len(sets)), images) * np.repeat(draw.gamma(3, 0.4, images), len(sets))
     norm = (scale * draw.uniform(0.6, 1.4, len(scale))).astype(np.float32)
     fooled = aimed | (draw.random(aimed.shape, np.float32) < 0.1)
-    evidence = Evidence(images, np.repeat(np.arange(images), len(sets)), norm, fooled, dict.fromkeys(sets, 0))
-    return files | {"study.toml": b"epsilon = 1.0\n" + files["study.toml"], "evidence.npz": evidence.to_bytes(names)}
+    image, labels = np.repeat(np.arange(images), len(sets)), draw.integers(10, size=images)
+    evidence = Evidence(images, image, norm, fooled, dict.fromkeys(sets, 0), labels)
+    manifest = b'epsilon = 1.0\nbaseline = "d0"\n' + files["study.toml"]
+    return files | {"study.toml": manifest, "evidence.npz": evidence.to_bytes(names)}
+
+
+def lopsided(heading='norm = "linf"\nepsilon = "8/255"\n'):
+    """The files of a study of 90 cats and 10 owls, whose better defense never answers "owl".
+
+    `none` reads all rightly, and falls at 3/255 on 60 cats and 2 owls. `hl` falls with it on 9 cats, at 6/255.
+    """
+    examples = [(image, 3 / 255, [1, 0]) for image in (*range(60), 90, 91)]
+    examples += [(image, 6 / 255, [1, 1]) for image in range(9)] + [(image, 0, [0, 1]) for image in range(90, 100)]
+    image, norm, fooled = map(np.array, zip(*examples, strict=True))
+    evidence = Evidence(100, image, norm, fooled.astype(bool), {1: 0, 2: 0}, np.repeat([0, 1], [90, 10]))
+    manifest = f'{heading}recipe = "paper"\nclasses = ["cat", "owl"]\nbaseline = "none"\n{MANIFEST}'
+    return {
+        "study.toml": f'{manifest}[attacks.pgd]\nradius = "8/255"'.encode(),
+        "accuracy.csv": b"attack,targets,none,hl\nclean,,100,90\npgd,none,40,90\npgd,hl,95,82\npgd,none+hl,60,85",
+        "evidence.npz": evidence.to_bytes(Roster("defense", {"none": "none", "hl": "hl"})),
+    }
+
+
+def write_files(folder, files):
+    folder.mkdir(exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return folder

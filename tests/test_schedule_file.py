@@ -10,7 +10,7 @@ from planner import InputError, load_study, plan
 from planner.schedule_file import read_schedule
 
 STORED = Path(__file__).parent / "fixtures" / "schedules"
-DIGESTS = {"format": 1, "data": "0123abcd", "planning_images": "0123456789abcdef" * 3}
+DIGESTS = {"format": 1, "data": "0123abcd", "planning_images": "0123456789abcdef" * 3, "model": "ef01"}
 
 
 def test_what_is_written_reads_back_whole(cli, tmp_path):

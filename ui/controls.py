@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from planner.durations import exact_seconds
-from planner.norm import radius_text
+from planner.norm import radius_number, radius_stops, radius_text
+from planner.search.question import check_radius
 from planner.search.request import OPTIONS
 from planner.study.model import Study
 from planner.study.names import Roster
@@ -20,6 +22,7 @@ _OBJECTIVES = {
     "worst-case": "Worst case: the attacker aims freely",
     "average": "Average: the paper's score",
     "retries": "Retries: the attacker may resubmit",
+    "balanced": "Balanced: each class counts alike",
 }
 _DAY = 86_400.0
 _ROUND_NUMBERS = [round(step * 10.0**power, 1) for power in range(5) for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)]
@@ -35,12 +38,7 @@ def request_controls(what_if: WhatIf, study: Study) -> None:
     widgets.slider("budget", "Budget", _BUDGETS, budget, _budget_text, _with_budget)
     _box("budget", "No limit", title="Exact budget")
     if study.evidence and (usual := study.manifest.epsilon):
-        radii = [float(f"{usual * twentieths / 20:.6g}") for twentieths in range(61)]
-        radius = usual if request.epsilon is None else request.epsilon
-        widgets.slider(
-            "epsilon", OPTIONS["epsilon"].title, radii, radius, lambda r: radius_text("l2", r), _setter("epsilon")
-        )
-        _box("epsilon", f"The study's {usual}", title="Exact radius")
+        _radius(what_if, study, usual)
     title = OPTIONS["objective"].title
     widgets.one_of(st.radio, "objective", title, _OBJECTIVES, request.objective, _setter("objective"))
     _names("attacks", study, study.attacks, "All")
@@ -65,6 +63,19 @@ def _budget_text(seconds: float) -> str:
 
 def _with_budget(what_if: WhatIf, seconds: float) -> WhatIf:
     return what_if.asking(budget=None if seconds == math.inf else seconds)
+
+
+def _radius(what_if: WhatIf, study: Study, usual: float) -> None:
+    def edit(what_if: WhatIf, typed: object) -> WhatIf:
+        edited = what_if.at_radius(typed, study.norm)
+        check_radius(study, edited.request.epsilon)
+        return edited
+
+    option, request, spell = OPTIONS["epsilon"], what_if.request_for(study), partial(radius_text, study.norm)
+    radius = usual if request.epsilon is None else request.epsilon
+    widgets.slider("epsilon", option.title, radius_stops(study.norm, usual), radius, spell, edit)
+    [text], placeholder = request.spelt().get("epsilon", [""]), f"The study's {radius_number(study.norm, usual)}"
+    widgets.text_box("epsilon", "Exact radius", text, edit, placeholder=placeholder, help=option.help)
 
 
 def _setter(name: str) -> Edit:

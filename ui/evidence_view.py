@@ -53,7 +53,7 @@ def _radius(what_if: WhatIf, answer: Answer) -> None:
         note("This study has no per-image evidence, so its radius is fixed.")
     elif curves := evidence_data.accuracy_against_radius(question, answer.schedule):
         note(radius_key(question))
-        draw(lines.accuracy_against_radius(curves, question.radius))
+        draw(lines.accuracy_against_radius(curves, evidence_data.radius_scale(question)))
         if answer.schedule and answer.schedule.worst_case is None:
             note("Your mix has no line, since parts of it were never attacked.")
     else:
@@ -76,7 +76,7 @@ def _gallery(what_if: WhatIf, answer: Answer) -> None:
     note(grids.GALLERY_KEY + (" This study did not record the wrong classes." if gallery.answers is None else ""))
     usual = [name for name in labels if name in mix] or list(labels)[:1]
     for name in select_several(what_if, "fooled", "Defenses to fool", labels, usual, _MOST_FOOLED):
-        st.html(grids.gallery_html(labels[name], evidence_data.gallery_tiles(gallery, name)))
+        st.html(grids.gallery_html(labels[name], evidence_data.gallery_tiles(study, gallery, name)))
 
 
 def _matrix(what_if: WhatIf, answer: Answer) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from urllib.parse import parse_qs, urlencode
 
 from planner.errors import InputError, unknown_name
+from planner.norm import parse_norm
 from planner.search.request import OPTIONS, Request
 
 from .what_if import FIRST_REQUEST, VIEWS, Pin, Selections, WhatIf
@@ -13,11 +14,13 @@ Query = dict[str, list[str]]
 
 _KEYS = {name: option.flag.replace("-", "_") for name, option in OPTIONS.items()}
 _SELECTIONS = tuple(vars(Selections()))
-_KNOWN_KEYS = ("study", "view", "pin", *_KEYS.values(), *_SELECTIONS)
+_KNOWN_KEYS = ("study", "view", "pin", "norm", *_KEYS.values(), *_SELECTIONS)
 
 
 def to_query(what_if: WhatIf) -> Query:
     query = {"study": [what_if.study], **_request_query(what_if.request)}
+    if what_if.norm:
+        query["norm"] = [what_if.norm]
     if what_if.view != VIEWS[0]:
         query["view"] = [what_if.view.casefold()]
     for name, chosen in vars(what_if.selections).items():
@@ -38,6 +41,11 @@ def from_query(query: Mapping[str, list[str]], default_study: str) -> tuple[What
             what_if = replace(what_if, view=view)
         else:
             problems.append(unknown_name("view", query["view"][-1], map(str.casefold, VIEWS)))
+    if "norm" in query:
+        try:
+            what_if = replace(what_if, norm=parse_norm(query["norm"][-1]))
+        except InputError as error:
+            problems.append(error.plainly)
     for name in _SELECTIONS:
         if name in query:
             what_if = what_if.selecting(name, dict.fromkeys(filter(None, query[name])))

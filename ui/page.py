@@ -22,7 +22,7 @@ from .pin import pin_button, show_pin
 from .plan_view import show_plan
 from .session import synchronise, tab
 from .study_picker import launch_choice, open_study, study_controls
-from .what_if import VIEWS, WhatIf, applied, set_aside
+from .what_if import VIEWS, WhatIf, set_aside
 
 _STYLE = """
 .block-container { padding: 4rem 2rem 4rem; max-width: 72rem }
@@ -87,7 +87,7 @@ def _answer(what_if: WhatIf) -> Answer | None:
             request_controls(what_if, study)
         for _, cause in tab().refused.values():
             warn(cause)
-        answer = None if tab().refused else answer_to(study, applied(what_if.request, study))
+        answer = None if tab().refused else answer_to(study, what_if.request_for(study))
     except PlannerError as error:
         warn(error.plainly)
         return None
@@ -101,7 +101,7 @@ def _answer(what_if: WhatIf) -> Answer | None:
 
 
 def _name_what_is_set_aside(what_if: WhatIf, study: Study) -> None:
-    if parts := set_aside(what_if.request, study):
+    if parts := set_aside(what_if.request, study, what_if.norm):
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             note(f"Not applied, since this study lacks them: {'; '.join(parts)}. They are kept for one that has them.")
-            widgets.button("Forget them", lambda old: replace(old, request=applied(old.request, study)))
+            widgets.button("Forget them", lambda old: replace(old, request=old.request_for(study)))

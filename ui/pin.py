@@ -8,8 +8,9 @@ import streamlit as st
 
 from planner.durations import exact_seconds
 from planner.errors import PlannerError
+from planner.norm import norm_label
 from planner.output.document import Table
-from planner.output.sentences import mix_text, what_to_train
+from planner.output.sentences import class_warning, mix_text, what_to_train
 from planner.search.request import OPTIONS
 from planner.search.schedule import Schedule
 from planner.study.model import Study
@@ -21,7 +22,7 @@ from .session import tab
 from .study_picker import open_study, study_title
 from .what_if import Pin, WhatIf, applied
 
-_RESULTS = ("Train", "Time", "Holds", "Deploy", "Retries", "Clean accuracy")
+_RESULTS = ("Norm", "Train", "Time", "Holds", "Deploy", "Retries", "Clean accuracy", "Warning")
 
 
 def pin_button() -> None:
@@ -32,7 +33,7 @@ def _with_pin(what_if: WhatIf) -> WhatIf:
     """It plans from the what-if, which may have changed since the button was drawn."""
     try:
         study = open_study(what_if.study)
-        request = applied(what_if.request, study)
+        request = what_if.request_for(study)
         schedule = answer_to(study, request).schedule
     except PlannerError:
         schedule = None
@@ -65,6 +66,8 @@ def show_pin(what_if: WhatIf, current: Schedule | None) -> Schedule | None:
     ours, theirs = _summary(what_if.pin.study, pinned), _summary(what_if.study, current) if current else {}
     if current and ours["Study"] == theirs["Study"] and pinned.question.study.files != current.question.study.files:
         ours["Study"] += ", before the last change of files"
+    if current and ours["Norm"] != theirs["Norm"]:
+        note(f"The norms differ: an accuracy in {ours['Norm']} cannot be compared with one in {theirs['Norm']}.")
     titles = ["Study", *(option.title for option in OPTIONS.values()), *_RESULTS]
     pairs = {title: (ours.get(title, "-"), theirs.get(title, "-")) for title in titles if title in ours | theirs}
     rows = [[title, *pair, "differs" if current and pair[0] != pair[1] else ""] for title, pair in pairs.items()]
@@ -87,12 +90,15 @@ def _summary(choice: str, schedule: Schedule) -> dict[str, str]:
     question, retries = schedule.question, schedule.exposure.retries
     bound = "" if question.study.evidence else "at most "
     results = (
+        norm_label(question.study.norm),
         what_to_train(schedule) or "nothing",
         f"{exact_seconds(schedule.total_seconds)} s",
         f"{schedule.held.text} {schedule.held.basis.phrase}",
         mix_text(question.study, schedule.mix),
         "unknown" if retries is None else f"{bound}{retries:.2f}% against {question.worst_case_basis.against}",
         f"{schedule.clean:.2f}%",
+        class_warning(question.study, schedule.class_losses),
     )
     options = {OPTIONS[name].title: ", ".join(values) for name, values in question.request.spelt().items()}
-    return {"Study": study_title(choice), **options, **dict(zip(_RESULTS, results, strict=True))}
+    shown = {title: text for title, text in zip(_RESULTS, results, strict=True) if text}
+    return {"Study": study_title(choice), **options, **shown}

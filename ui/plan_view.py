@@ -5,7 +5,7 @@ import streamlit as st
 from planner.output.assumptions import caveats
 from planner.output.charts import bars, data, lines
 from planner.output.document import Facts
-from planner.output.plan_report import step_blocks
+from planner.output.plan_report import classes_of, step_blocks
 from planner.output.sentences import facts
 from planner.output.study_reports import FRONTIER_UNFINISHED
 from planner.search.planning import frontier_beside
@@ -35,6 +35,10 @@ def show_plan(what_if: WhatIf, answer: Answer) -> None:
         note(caveats(question))
         section("The mix to deploy")
         draw(bars.shares(data.shares(schedule)))
+        section("Class by class")
+        show(classes_of(schedule))
+        if schedule.exposure.classes is None:
+            note("This needs the class of each test image and this mix's answers, which the study does not record.")
     _budgets(answer, pinned)
     section("From the command line")
     st.code(question.command(), language=None, wrap_lines=True)

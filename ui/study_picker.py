@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -41,16 +42,21 @@ def study_controls(choice: str) -> None:
     folder = [] if launch_choice() in bundled_studies() else [launch_choice()]
     titles = {name: study_title(name) for name in (*folder, *bundled_studies())} | {UPLOAD: "Upload your own"}
 
-    def chosen(what_if: WhatIf, name: str | None) -> WhatIf:
-        return replace(what_if, study=name or what_if.study)
-
-    widgets.one_of(st.selectbox, "study", "Study", titles, _in_full(choice), chosen)
+    widgets.one_of(st.selectbox, "study", "Study", titles, _in_full(choice), _with_study)
     # One container whatever the study, so that the controls below keep their places.
     with st.container():
         if choice == UPLOAD:
             _upload_controls()
         elif _is_folder(choice):
             _watch_folder(_stamps())
+
+
+def _with_study(what_if: WhatIf, choice: str | None) -> WhatIf:
+    tab().refused.pop("epsilon", None)  # How far a radius may go depends on the study.
+    if what_if.request.epsilon is not None and what_if.norm is None:  # A link's radius is in its own study's norm.
+        with suppress(InputError):
+            what_if = replace(what_if, norm=open_study(what_if.study).norm)
+    return replace(what_if, study=choice or what_if.study)
 
 
 def open_study(choice: str) -> Study:

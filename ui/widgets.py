@@ -44,7 +44,7 @@ def text_box(name: str, title: str, text: str, edit: Edit, **look: Any) -> None:
         if name in state.refused:
             return typed == state.refused[name][0]
         try:
-            return edit(state.what_if, typed.strip() or None) == state.what_if
+            return typed == text or edit(state.what_if, typed.strip() or None) == state.what_if
         except InputError:
             return False
 
@@ -70,7 +70,10 @@ def slider(
         tab().refused.pop(name, None)
         return edit(what_if, stop)
 
-    st.select_slider(title, sorted({*stops, value}), value, spell, key=_key(f"{name} slider", value, moved))
+    # The ends stand for the labels, which change with a study's radius and norm.
+    options = sorted({*stops, value})
+    key = _key(f"{name} slider", value, moved, (spell(options[0]), spell(options[-1])))
+    st.select_slider(title, options, value, spell, key=key)
 
 
 def one_of(

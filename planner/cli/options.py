@@ -11,6 +11,7 @@ import click
 from ..errors import InputError
 from ..output.exports import SUFFIXES
 from ..search.request import OPTIONS, Request
+from .console import spell_out_what_the_console_lacks
 
 if TYPE_CHECKING:
     from ..study.model import Study
@@ -64,7 +65,9 @@ class Destination:
 
     def write(self, content: str | bytes) -> None:
         if self.file is None:
-            click.echo(content, nl=False)
+            spell_out_what_the_console_lacks()
+            # The other formats are files, which are UTF-8 wherever they are piped.
+            click.echo(content.encode() if isinstance(content, str) and self.format != "text" else content, nl=False)
             return
         from ..files import write_new
 

@@ -46,8 +46,9 @@ def orders(destination: options.Destination, **typed: Any) -> None:
         schedule = None
     listed = list_orders(problem, schedule)
     records = [vars(order) | {"steps": [step.model_dump() for step in order.steps]} for order in listed]
+    losses, context = schedule.class_losses if schedule else {}, _context(problem, "orders", destination.folder)
     blocks = [*orders_blocks(problem, listed, schedule), *small_print(problem.question, "orders", destination.folder)]
-    _report(destination, blocks, {"orders": records, **_context(problem, "orders", destination.folder)})
+    _report(destination, blocks, {"orders": records, "class_losses": losses, **context})
 
 
 @click.command()
@@ -86,7 +87,8 @@ def robustness(destination: options.Destination, **typed: Any) -> None:
         rows = (row for figures in found for row in figures.records(question.study.defenses))
         command = question.command("robustness", destination.folder)
         # The standard encoder needs all rows at once, and is too slow for millions of figures.
-        destination.write(to_json({"rows": rows, "epsilon": question.radius, "command": command}, indent=2) + b"\n")
+        record = {"rows": rows, "norm": question.study.norm, "epsilon": question.radius, "command": command}
+        destination.write(to_json(record, indent=2) + b"\n")
     else:
         ending = small_print(question, "robustness", destination.folder, averages=False)
         _report(destination, [*robustness_blocks(question, found), *ending], {})
@@ -105,6 +107,7 @@ def _context(problem: "Problem", verb: str, start: Path) -> dict[str, Any]:
         "objective": question.request.objective,
         "against": question.basis.against,
         "worst_case_against": question.worst_case_basis.against,
+        "norm": question.study.norm,
         "epsilon": question.radius,
         "command": question.command(verb, start),
     }

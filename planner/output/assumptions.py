@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..durations import exact_seconds
 from ..errors import some_of
-from ..norm import radius_text
+from ..norm import norm_label, radius_text
 from ..search.question import Question
 from .document import Block, Drawing
 
@@ -23,7 +23,7 @@ def assumptions(question: Question) -> str:
     if request.workers > 1:
         parts.append(f"times are wall-clock on {request.workers} workers")
     if question.radius is not None and question.radius != study.manifest.epsilon:
-        parts.append(f"the radius is {radius_text('l2', question.radius)}, but averages ignore it")
+        parts.append(f"the radius is {radius_text(study.norm, question.radius)}, but averages ignore it")
     if left_out := [study.attacks.label(name) for name in study.attacks.ids if name not in question.attacks]:
         reason = "" if request.attacks else ", which aimed at too few repertoires"
         parts.append(f"{'averages' if study.evidence else 'figures'} leave out {some_of(left_out)}{reason}")
@@ -36,7 +36,7 @@ def caveats(question: Question, *, averages: bool = True) -> str:
         sentences.append(f"Averages assume an attack on the whole repertoire ({_radii(question)}).")
     if study.evidence and question.request.attacks:
         sentences.append("Choosing attacks selects averages only: the worst case merges all attacks.")
-    bounds = study.qualified("Accuracies are upper bounds, set by the attacks tried")
+    bounds = study.qualified(f"Accuracies are upper bounds, set by the {norm_label(study.norm)} attacks tried")
     return " ".join([*sentences, f"{bounds}, for one query per image."])
 
 
@@ -47,7 +47,7 @@ def _radii(question: Question) -> str:
         radius = study.attack_note(attack).radius
         wording = ": radius not stated" if radius is None else ": no radius"
         if isinstance(radius, float):
-            wording = f" at {radius_text('l2', radius)}"
+            wording = f" at {radius_text(study.norm, radius)}"
         by_radius.setdefault(wording, []).append(study.attacks.label(attack))
     return "; ".join(some_of(names) + wording for wording, names in by_radius.items())
 

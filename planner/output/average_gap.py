@@ -45,8 +45,8 @@ def _reasons(schedule: Schedule) -> Iterator[str]:
     elsewhere = [held.basis.against for name, held in known.items() if study.attack_note(name).radius != radius]
     if radius is not None and elsewhere:
         yield (
-            f"The radii differ too. The worst case is at {radius_text('l2', radius)}, but averages ignore that choice "
-            f"and stay as measured: {'; '.join(elsewhere)}."
+            f"The radii differ too. The worst case is at {radius_text(study.norm, radius)}, but averages ignore that "
+            f"choice and stay as measured: {'; '.join(elsewhere)}."
         )
     if any(held.percent < worst.percent and held.mix != worst.mix for held in known.values()):
         yield "An average also counts defenses that your mix seldom or never uses, which can pull it lower."

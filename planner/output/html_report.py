@@ -14,7 +14,7 @@ from .assumptions import small_print
 from .charts import bars, data, evidence_data, grids, lines
 from .charts.style import CHART_STYLE
 from .document import STYLE, Facts, Heading, as_html
-from .plan_report import step_blocks
+from .plan_report import classes_of, step_blocks
 from .sentences import facts, glossary, recommendation
 from .study_reports import FRONTIER_UNFINISHED, provenance, radius_key
 
@@ -49,6 +49,8 @@ def html_report(schedule: Schedule, start: Path) -> str:
     parts = [as_html([glossary(schedule), Facts(facts(schedule))])]
     if schedule.steps:
         parts.append(as_html([Heading("Steps"), *step_blocks(question, schedule.steps, schedule.held, wide=True)]))
+    if classes := classes_of(schedule):
+        parts.append(as_html([Heading("Class by class"), *classes]))
     parts.append(as_html(small_print(question, "plan", start)))
     for number, (title, remark, chart) in enumerate(_charts(schedule)):
         options = {"displayModeBar": False, "responsive": True}
@@ -76,7 +78,8 @@ def _charts(schedule: Schedule) -> Iterator[tuple[str, str, Figure]]:
         curve = lines.score_against_budget(data.budget_curve(question, points, schedule))
         yield "What each budget buys", "" if is_whole else FRONTIER_UNFINISHED, curve
     if question.radius is not None and (curves := evidence_data.accuracy_against_radius(question, schedule)):
-        yield "Accuracy against radius", radius_key(question), lines.accuracy_against_radius(curves, question.radius)
+        chart = lines.accuracy_against_radius(curves, evidence_data.radius_scale(question))
+        yield "Accuracy against radius", radius_key(question), chart
 
 
 def _gallery(schedule: Schedule) -> Iterator[str]:
@@ -86,4 +89,4 @@ def _gallery(schedule: Schedule) -> Iterator[str]:
         yield as_html([Heading("What a radius looks like"), grids.GALLERY_KEY])
         for name in schedule.mix:
             if name in gallery.defenses:
-                yield grids.gallery_html(study.defenses.label(name), evidence_data.gallery_tiles(gallery, name))
+                yield grids.gallery_html(study.defenses.label(name), evidence_data.gallery_tiles(study, gallery, name))

@@ -10,6 +10,7 @@ from ..search.question import Question
 from ..search.schedule import Schedule
 from .document import Block, Drawing, Heading
 from .plan_report import step_blocks
+from .sentences import class_warning
 
 
 @dataclass
@@ -74,6 +75,8 @@ def scope(problem: Problem, orders: Sequence[Order], schedule: Schedule | None) 
         is_whole = len(schedule.steps) == len(recommended.components)
         end = "" if is_whole else f", as far as {problem.study.components.label(schedule.starting_order[-1])}"
         sentences.append(f"The plan is {recommended.name}{end}.")
+        if warning := class_warning(problem.study, schedule.class_losses):
+            sentences.append(f"With it, {warning}.")
     else:
         sentences.append(f"None is recommended: {'the plan trains nothing' if schedule else 'no plan fits'}.")
     within = "" if problem.request.budget is None else " within the budget"

@@ -9,15 +9,26 @@ from ..scoring.accuracy import Accuracy
 from ..search.question import Question
 from ..search.schedule import Schedule
 from .assumptions import assumptions, small_print
+from .class_report import class_blocks
 from .document import Block, Cell, Digits, Facts, Table, interval_cell
-from .sentences import defenses_text, facts, recommendation
+from .sentences import class_warning, defenses_text, facts, recommendation
 
 _MOST_AVERAGES_IN_TEXT = 4
 
 
 def plan_blocks(schedule: Schedule, start: Path, *, wide: bool = False) -> list[Block]:
     steps = step_blocks(schedule.question, schedule.steps, schedule.held, wide=wide)
-    return [recommendation(schedule), *steps, Facts(facts(schedule)), *small_print(schedule.question, "plan", start)]
+    ending = small_print(schedule.question, "plan", start)
+    return [recommendation(schedule), *steps, Facts(facts(schedule)), *classes_of(schedule), *ending]
+
+
+def classes_of(schedule: Schedule) -> list[Block]:
+    """The deployed mix class by class. Empty without labels."""
+    classes, question = schedule.exposure.classes, schedule.question
+    if classes is None:
+        return []
+    attacked = {question.worst_case_basis.title: classes.attacked} if classes.attacked else {}
+    return class_blocks(attacked, classes.clean, classes.baseline)
 
 
 def step_blocks(
@@ -71,6 +82,8 @@ def steps_table(question: Question, steps: Sequence[Step], *, wide: bool = False
         columns["95% interval"] = [interval_cell(step.interval) for step in steps]
     if question.request.objective == "retries":
         columns["Retries (%)"] = [step.score for step in steps]
+    elif question.request.objective == "balanced":
+        columns["Balanced (%)"] = [step.score for step in steps]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
@@ -78,10 +91,12 @@ def steps_sheet(schedule: Schedule, start: Path) -> Table:
     """For spreadsheets: ids, and full precision."""
     question, worst = schedule.question, schedule.exposure.worst_case
     shared: dict[str, Cell] = {
+        "norm": question.study.norm,
         "epsilon": question.radius,
         "against": question.basis.against,
         "worst_case_against": question.worst_case_basis.against,
         "assumptions": assumptions(question),
+        "warning": class_warning(question.study, schedule.class_losses),
         "command": question.command("plan", start),
     }
     at_hand = Step(
@@ -111,4 +126,21 @@ def steps_sheet(schedule: Schedule, start: Path) -> Table:
         }
 
     rows = [row(step) for step in schedule.steps or [at_hand]]
+    # Only the last row is of the deployed mix.
+    deployed = _class_cells(schedule)
+    rows = [*(cells | dict.fromkeys(deployed) for cells in rows[:-1]), rows[-1] | deployed]
     return Table(list(rows[0]), [list(cells.values()) for cells in rows])
+
+
+def _class_cells(schedule: Schedule) -> dict[str, Cell]:
+    classes = schedule.exposure.classes
+    if classes is None or classes.attacked is None:
+        return {}
+    balanced, (low, high) = classes.attacked.balanced.percent, classes.attacked.balanced.interval
+    return {
+        "balanced": balanced,
+        "balanced_low": low,
+        "balanced_high": high,
+        "majority": classes.clean.majority,
+        **{f"class_{name}": held.percent for name, held in classes.attacked.classes.items()},
+    }

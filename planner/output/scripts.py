@@ -11,8 +11,8 @@ from typing import Any
 from ..errors import InputError
 from ..schedule_file import NO_RECIPE, Step
 from ..search.schedule import Schedule
-from .assumptions import assumptions
-from .sentences import recommendation
+from .assumptions import assumptions, caveats
+from .sentences import class_warning, recommendation
 
 # A node may be slower than the study's machine, and a job that is cut off cancels those that wait for it.
 _TIME_FACTOR, _START_UP_MINUTES = 3, 10
@@ -77,11 +77,14 @@ def _preamble(schedule: Schedule, start: Path, purpose: str) -> list[str]:
     if not schedule.steps:
         cause = "this plan trains nothing, so it needs no script"
         raise InputError(f"{cause}; export it as JSON for `planner run`", plainly=cause)
+    warning = class_warning(schedule.question.study, schedule.class_losses)
     remarks = [
         f"{purpose}.",
         "Usage: sh SCRIPT [FOLDER [options of `planner run`]]. Running it again resumes.",
         recommendation(schedule),
+        warning and f"Warning: {warning}.",
         assumptions(schedule.question),
+        caveats(schedule.question, averages=False),
         f"Planned with: {record['command']}",
     ]
     return [

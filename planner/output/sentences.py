@@ -11,6 +11,7 @@ from ..search.schedule import Schedule
 from ..study.matrix import CLEAN
 from ..study.model import Study
 from ..study.names import folded
+from .class_report import loss_text
 
 _MOST_NAMED = 8
 Fact = tuple[str, str]
@@ -63,6 +64,12 @@ def attack_text(study: Study, attack: str, targets: Sequence[str]) -> str:
     return f"{label} on {study.defenses.join(targets, '+')}"
 
 
+def class_warning(study: Study, losses: Mapping[str, float]) -> str:
+    """Empty unless the plan costs some class much of its clean accuracy."""
+    baseline = study.manifest.baseline
+    return loss_text(losses, f"the undefended model ({study.defenses.label(baseline)})") if baseline else ""
+
+
 def facts(schedule: Schedule) -> list[Fact]:
     return [*_exposure(schedule), *_outlook(schedule), ("Search", _search_text(schedule))]
 
@@ -71,13 +78,22 @@ def _exposure(schedule: Schedule) -> Iterator[Fact]:
     study, exposure, worst = schedule.question.study, schedule.exposure, schedule.exposure.worst_case
     drawn = ", drawn for each query" if len(schedule.mix) > 1 else ""
     yield "Deploy", f"{mix_text(study, schedule.mix)}{drawn}; {exposure.clean:.2f}% on clean images"
+    if warning := class_warning(study, schedule.class_losses):
+        yield "Warning", warning
+    objective = schedule.held.basis.objective
     if worst is None:
         yield "Worst case", "unknown, since parts of this mix were never attacked"
-    elif schedule.held.basis.objective == "average":
+    elif objective == "average":
         yield "Worst case", f"this mix holds {worst.text} if the attacker aims freely ({worst.basis.against})"
+    elif objective == "balanced":
+        yield "Worst case", f"this mix holds {worst.text} overall, where each image counts alike"
     if worst and worst.interval:
-        low, high = worst.interval
-        yield "95% interval", f"{low:.1f} to {high:.1f}% in the worst case, on {worst.basis.images:,} images"
+        ends = "{:.1f} to {:.1f}% in the worst case".format(*worst.interval)
+        if objective == "balanced" and exposure.classes and exposure.classes.attacked:
+            ends = "{:.1f} to {:.1f}% balanced, and {:.1f} to {:.1f}% overall".format(
+                *exposure.classes.attacked.balanced.interval, *worst.interval
+            )
+        yield "95% interval", f"{ends}, on {worst.basis.images:,} images"
     if exposure.missed_images:
         yield "Missed", f"the attack found no example for {exposure.missed_images} images; they count as held"
     if harmful := [attack_text(study, row.attack, row.targets) for row in exposure.most_harmful]:
@@ -86,7 +102,8 @@ def _exposure(schedule: Schedule) -> Iterator[Fact]:
         bound = "" if study.evidence else "at most "
         basis = schedule.question.worst_case_basis
         against = "" if basis.against == schedule.held.basis.against else f" ({basis.against})"
-        yield "Retries", f"{bound}{exposure.retries:.2f}% holds if the attacker may resubmit an image{against}"
+        overall = " overall" if objective == "balanced" else ""
+        yield "Retries", f"{bound}{exposure.retries:.2f}% holds{overall} if the attacker may resubmit an image{against}"
     if exposure.measured:
         yield "Measured", _measured_text(study, exposure.measured, schedule.mix)
 

@@ -13,7 +13,7 @@ from ..search.question import Question
 from ..study.model import Study
 from .document import Block, Cell, Digits, Facts, Heading, Table, interval_cell
 from .plan_report import seconds_cell
-from .sentences import defenses_text, mix_text
+from .sentences import class_warning, defenses_text, mix_text
 
 ROBUSTNESS_MEANING = (
     "Replacement-induced robustness r_e(D), in percent: how much of an attack's success on its targets D is "
@@ -33,8 +33,9 @@ def frontier_table(question: Question, points: Sequence[FrontierPoint]) -> Table
     if any(point.interval for point in points):
         columns["95% interval"] = [interval_cell(point.interval) for point in points]
     if any(len(point.mix) > 1 for point in points):
-        radius = "" if question.radius is None else f" at {radius_text('l2', question.radius)}"
-        columns[f"Retries{radius} (%)"] = [point.retries for point in points]
+        radius = "" if question.radius is None else f" at {radius_text(study.norm, question.radius)}"
+        overall = ", overall" if question.request.objective == "balanced" else ""
+        columns[f"Retries{radius}{overall} (%)"] = [point.retries for point in points]
     columns["Train"] = [study.components.join(point.components) or "nothing" for point in points]
     columns["Deploy"] = [mix_text(study, point.mix) for point in points]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
@@ -44,7 +45,12 @@ def frontier_blocks(problem: Problem, points: Sequence[FrontierPoint]) -> list[B
     opening = f"Each budget at which the best score rises, against {problem.question.basis.against}."
     if problem.was_cut_short:
         opening += f" {FRONTIER_UNFINISHED}"
-    return [opening, frontier_table(problem.question, points)]
+    warnings = [
+        (f"At {seconds_cell(point.seconds)} s", class_warning(problem.study, point.class_losses))
+        for point in points
+        if point.class_losses
+    ]
+    return [opening, frontier_table(problem.question, points), *([Facts(warnings)] if warnings else [])]
 
 
 def robustness_table(study: Study, found: Robustness, most_columns: int = _MOST_COLUMNS) -> Table:
@@ -84,7 +90,7 @@ def attack_heading(question: Question, attack: str) -> str:
 
 def radius_key(question: Question) -> str:
     basis = question.worst_case_basis
-    return f"Each label gives the worst case against {basis.against} ({basis.images:,} images)."
+    return f"Each label gives the overall worst case against {basis.against} ({basis.images:,} images)."
 
 
 def provenance(study: Study) -> Block:

@@ -4,12 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import some_of
-from ..norm import radius_text
+from ..norm import Norm, radius_text
 from ..study.model import Study
 from .images import interval
 
-_TITLES = {"worst-case": "Worst case", "average": "Average", "retries": "Under retries"}
-_MANNERS = {"worst-case": "in the worst case", "average": "on average", "retries": "under retries"}
+_TITLES = {"worst-case": "Worst case", "average": "Average", "retries": "Under retries", "balanced": "Balanced"}
+_MANNERS = {
+    "worst-case": "in the worst case",
+    "average": "on average",
+    "retries": "under retries",
+    "balanced": "in the worst case, balanced over the classes,",
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Basis:
     objective: str
     against: str
     """The attacks, their radii, and whatever is unusual about the images."""
+    norm: Norm
     radius: float | None = None
     images: int | None = None
     """With `radius`, set where the score comes from per-image evidence."""
@@ -26,7 +32,7 @@ class Basis:
     @property
     def title(self) -> str:
         """For a column or an axis."""
-        radius = "" if self.radius is None else f" at {radius_text('l2', self.radius)}"
+        radius = "" if self.radius is None else f" at {radius_text(self.norm, self.radius)}"
         return f"{_TITLES[self.objective]}{radius} (%)"
 
     @property
@@ -34,7 +40,10 @@ class Basis:
         return f"{_MANNERS[self.objective]} against {self.against}"
 
     def interval(self, percent: float | None) -> tuple[float, float] | None:
-        return None if self.images is None or percent is None else interval(percent, self.images)
+        """None for a balanced score, whose interval depends on each class's figure."""
+        if self.images is None or percent is None or self.objective == "balanced":
+            return None
+        return interval(percent, self.images)
 
 
 @dataclass(frozen=True)
@@ -57,17 +66,16 @@ class Accuracy:
 
 
 def basis_of(study: Study, objective: str, attacks: Sequence[str], radius: float | None) -> Basis:
-    if objective == "average":  # Rows were measured at their attacks' own radii, whatever radius is asked for.
-        return Basis(objective, study.qualified(some_of(attack_title(study, attack) for attack in attacks)))
-    if study.evidence and radius is not None:
-        against = study.qualified(f"joint attacks at {radius_text('l2', radius)}")
-        return Basis(objective, against, radius, study.evidence.images)
-    if study.manifest.against and len(attacks) == len(study.attacks):
-        return Basis(objective, study.qualified(study.manifest.against))
-    return Basis(objective, study.qualified(some_of(attack_title(study, attack) for attack in attacks)))
+    # Rows were measured at their attacks' own radii, so an average is the same whatever radius is asked for.
+    if objective != "average" and study.evidence and radius is not None:
+        against = study.qualified(f"joint attacks at {radius_text(study.norm, radius)}")
+        return Basis(objective, against, study.norm, radius, study.evidence.images)
+    if objective != "average" and study.manifest.against and len(attacks) == len(study.attacks):
+        return Basis(objective, study.qualified(study.manifest.against), study.norm)
+    return Basis(objective, study.qualified(some_of(attack_title(study, attack) for attack in attacks)), study.norm)
 
 
 def attack_title(study: Study, attack: str) -> str:
     """An attack of the matrix, with its radius if it had one."""
     radius, label = study.attack_note(attack).radius, study.attacks.label(attack)
-    return f"{label} at {radius_text('l2', radius)}" if isinstance(radius, float) else label
+    return f"{label} at {radius_text(study.norm, radius)}" if isinstance(radius, float) else label

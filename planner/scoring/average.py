@@ -15,6 +15,8 @@ def average(matrix: Matrix, attack: str, repertoire: int) -> float | None:
 
 
 class AverageGame:
+    """No one chooses: the mix is uniform, and the score is the lowest of the attacks' averages."""
+
     uses_whole_repertoire = True
 
     def __init__(self, matrix: Matrix, attacks: Sequence[str]) -> None:

@@ -68,18 +68,20 @@ def class_losses(clean: Breakdown, baseline: Breakdown) -> dict[str, float]:
     return {name: lost[name] for name in sorted(lost, key=lambda name: -lost[name]) if lost[name] > NOTABLE_LOSS + TIE}
 
 
-def class_records(attacked: Breakdown, clean: Breakdown, baseline: Breakdown | None = None) -> list[dict[str, Any]]:
+def class_records(
+    attacked: Breakdown | None, clean: Breakdown, baseline: Breakdown | None = None
+) -> list[dict[str, Any]]:
     """`per_class`, as JSON has it."""
     return [
         {
             "class": name,
-            "images": held.images,
-            "worst_case": held.percent,
-            "interval": held.interval,
-            "clean": clean.classes[name].percent,
+            "images": own.images,
+            "worst_case": attacked.classes[name].percent if attacked else None,
+            "interval": attacked.classes[name].interval if attacked else None,
+            "clean": own.percent,
             "baseline_clean": baseline.classes[name].percent if baseline else None,
         }
-        for name, held in attacked.classes.items()
+        for name, own in clean.classes.items()
     ]
 
 

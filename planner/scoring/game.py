@@ -18,6 +18,8 @@ Mix = Mapping[int, float]
 
 @dataclass(frozen=True)
 class Outcome:
+    """A mix, its score and its clean accuracy."""
+
     score: float
     mix: Mix
     clean: float
@@ -28,6 +30,8 @@ class Outcome:
 
 
 class Game(Protocol):
+    """One way of scoring sets of defenses."""
+
     @property
     def sets(self) -> Sequence[int]:
         """The sets of defenses that have a score."""

@@ -16,10 +16,16 @@ _Z_95 = 1.959964
 
 
 class ImageGame:
+    """The defender picks a mix; the attacker then picks an example for each image.
+
+    `weights` say how much each image counts, and have a mean of 1.
+    """
+
     uses_whole_repertoire = False
 
-    def __init__(self, evidence: Evidence, clean: Array, radius: float) -> None:
+    def __init__(self, evidence: Evidence, clean: Array, radius: float, weights: Array | None = None) -> None:
         self.count, self.clean = evidence.images, clean
+        self.weights = np.ones(self.count) if weights is None else weights
         self.image, self.fooled = evidence.fooled_within(radius)
         self.sets = covered_sets(evidence.missed)
         self.falls = np.zeros((len(clean), self.count), bool)
@@ -33,7 +39,7 @@ class ImageGame:
         inside = members(defenses)
         held = np.where(self.falls[inside].all(0), 1 - 1 / len(inside), 1.0)
         held[self.image[np.flatnonzero(self.fooled[:, inside].all(1))]] = 0
-        return 100 * float(held.mean())
+        return self._percent(held)
 
     def solve(self, defenses: int, min_clean: float) -> Outcome | None:
         inside = members(defenses)
@@ -42,10 +48,13 @@ class ImageGame:
         shares = best_mix(*self._program(inside), self.clean[inside], min_clean) if inside[1:] else np.ones(1)
         mix = {index: float(share) for index, share in zip(inside, shares, strict=True) if share}
         held = self.per_image(mix)
-        best_member = min(mix, key=lambda index: self.falls[index].sum())
-        if len(mix) > 1 and not beyond_noise(held, self.per_image({best_member: 1})):
+        best_member = min(mix, key=lambda index: self._percent(self.falls[index]))
+        if len(mix) > 1 and not self.is_clearly_better(mix, {best_member: 1}):
             return None
-        return Outcome(100 * float(held.sum()) / self.count, mix, float(shares @ self.clean[inside]))
+        return Outcome(self._percent(held), mix, float(shares @ self.clean[inside]))
+
+    def is_clearly_better(self, mix: Mix, other: Mix) -> bool:
+        return beyond_noise(self.weights * self.per_image(mix), self.weights * self.per_image(other))
 
     def per_image(self, mix: Mix) -> Array:
         """The chance of a right answer to each image's most harmful example."""
@@ -60,10 +69,13 @@ class ImageGame:
         return held
 
     def worst_case(self, mix: Mix) -> float:
-        return 100 * float(self.per_image(mix).sum()) / self.count
+        return self._percent(self.per_image(mix))
 
     def retries(self, mix: Mix) -> float:
-        return 100 * float((~self.falls[list(mix)].any(0)).sum()) / self.count
+        return self._percent(np.logical_not(self.falls[list(mix)].any(0)))
+
+    def _percent(self, per_image: Array) -> float:
+        return 100 * float((self.weights * per_image).sum()) / self.count
 
     def _fooling_some(self, inside: list[int]) -> tuple[Array, Array]:
         """The examples that matter to these defenses: their images, and which of these they fool."""
@@ -85,9 +97,10 @@ class ImageGame:
         for bit, without in enumerate(lacking):
             largest[without] &= ~reached[without | 1 << bit]
         packed = np.packbits(largest.T.copy(), axis=1)
-        _, first, counts = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True, return_counts=True)
+        _, first, group = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True, return_inverse=True)
+        sizes = np.bincount(group.ravel(), self.weights)
         groups, fooled = np.nonzero(largest.T[first])
-        return 100.0 * (fooled[:, None] >> np.arange(len(inside)) & 1 == 0), groups, counts / self.count
+        return 100.0 * (fooled[:, None] >> np.arange(len(inside)) & 1 == 0), groups, sizes / self.count
 
 
 def beyond_noise(better: Array, worse: Array) -> bool:

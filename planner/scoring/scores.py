@@ -10,6 +10,7 @@ from ..clock import Clock
 from ..sets import as_table, is_subset
 from ..study.model import Study
 from .average import AverageGame
+from .classes import balancing_weights
 from .game import TIE, Game, Outcome
 from .images import ImageGame
 from .rows import RowGame
@@ -83,6 +84,9 @@ def scores_of(study: Study, objective: str, attacks: tuple[str, ...], radius: fl
     """Cached, so that a new budget or cost solves nothing twice."""
     if objective == "average":
         return Scores(AverageGame(study.matrix, attacks))
+    if objective == "balanced":
+        assert study.evidence is not None and study.labels is not None and radius is not None
+        return Scores(ImageGame(study.evidence, study.matrix.clean, radius, balancing_weights(study.labels)))
     game = attacker_of(study, attacks, radius)
     if objective == "retries":
         # Each further member is one more way to lose an image, so no mix beats its best member alone.

@@ -29,6 +29,7 @@ def exposure_of(problem: Problem, outcome: Outcome, repertoire: Sequence[str]) -
         most_harmful=_most_harmful(problem, outcome) if worst_case else [],
         missed_images=study.evidence.missed.get(outcome.support) if study.evidence else None,
         measured=_measured(study, repertoire, mix),
+        classes=problem.classes(outcome.mix),
     )
 
 
@@ -54,6 +55,7 @@ def _measured(study: Study, repertoire: Sequence[str], mix: Mapping[str, float])
     was_attacked = other.defenses.mask(mix) in scores.bounds
     return Measured(
         study=name,
+        norm=other.norm,
         epsilon=radius,
         worst_case=attacker_of(other, attacks, radius).worst_case(other.defenses.indexed(mix))
         if was_attacked

@@ -117,13 +117,17 @@ def _schedule(problem: Problem, choice: Choice, budget: float) -> Schedule:
 
 
 def _named_point(problem: Problem, point: Point, others: Sequence[Point]) -> FrontierPoint:
-    study, score = problem.study, point.outcome.score
+    study, score, classes = problem.study, point.outcome.score, problem.classes(point.outcome.mix)
+    interval = problem.question.basis.interval(score)
+    if problem.request.objective == "balanced" and classes and classes.attacked:
+        interval = classes.attacked.balanced.interval
     return FrontierPoint(
         seconds=to_seconds(point.ticks),
         score=score,
         score_text=score_text(score, [other.outcome.score for other in others]),
         components=[study.components.ids[index] for index in problem.workload.completed([], point.components)],
         mix=study.defenses.named(point.outcome.mix),
-        interval=problem.question.basis.interval(score),
+        interval=interval,
         retries=problem.retries(point.outcome.mix),
+        class_losses=classes.losses if classes else {},
     )

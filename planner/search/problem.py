@@ -12,7 +12,8 @@ from ..schedule_file import AimedAttack, Step
 from ..scoring.average import average
 from ..scoring.coverage import smallest_gaps
 from ..scoring.game import TIE, Mix
-from ..scoring.images import ImageGame, beyond_noise
+from ..scoring.images import ImageGame
+from ..scoring.mix_classes import ClassResults, class_results
 from ..scoring.scores import attacker_of, scores_of
 from ..sets import members
 from ..study.evidence import JOINT
@@ -71,18 +72,24 @@ class Problem:
     def retries(self, mix: Mix) -> float | None:
         return self.attacker.retries(mix) if all(1 << index in self.worst_cases.bounds for index in mix) else None
 
+    def classes(self, mix: Mix) -> ClassResults | None:
+        return class_results(self.study, mix, self.question.attacks, self.question.radius)
+
     def steps(self, slots: Sequence[Slot]) -> list[Step]:
         study, trained, steps = self.study, 0, []
         repertoire = self.workload.repertoire(trained)
-        previous = self.worst_cases.best(repertoire, self.clock)
+        # A row's figures should be of one mix. Only the average and retries, which choose none, borrow the best.
+        mixes = self.scores if self.request.objective == "balanced" else self.worst_cases
+        previous = mixes.best(repertoire, self.clock)
         for slot in slots:
             trained |= 1 << slot.component
             before, repertoire = repertoire, self.workload.repertoire(trained)
-            worst, held = (scores.best(repertoire, self.clock) for scores in (self.worst_cases, self.scores))
+            best, held = (scores.best(repertoire, self.clock) for scores in (mixes, self.scores))
+            worst_case = self.attacker.worst_case(best.mix) if best else None
             within_noise = None
-            if isinstance(self.attacker, ImageGame) and worst and previous and worst.score > previous.score + TIE:
-                within_noise = not beyond_noise(*(self.attacker.per_image(o.mix) for o in (worst, previous)))
-            previous = worst
+            if isinstance(mixes.game, ImageGame) and best and previous and best.score > previous.score + TIE:
+                within_noise = not mixes.game.is_clearly_better(best.mix, previous.mix)
+            previous = best
             steps.append(
                 Step(
                     component=study.components.ids[slot.component],
@@ -92,10 +99,10 @@ class Problem:
                     added=study.defenses.ids_in(repertoire & ~before),
                     repertoire=study.defenses.ids_in(repertoire),
                     average={name: average(study.matrix, name, repertoire) for name in self.question.attacks},
-                    worst_case=worst.score if worst else None,
-                    mix=study.defenses.named(worst.mix) if worst else {},
+                    worst_case=worst_case,
+                    mix=study.defenses.named(best.mix) if best else {},
                     score=held.score if held else None,
-                    interval=self.question.worst_case_basis.interval(worst.score if worst else None),
+                    interval=self.question.worst_case_basis.interval(worst_case),
                     gain_within_noise=within_noise,
                 )
             )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..errors import InputError
+from ..norm import LEVELS, REACH, radius_text
 from ..paths import portable
 from ..scoring.accuracy import Basis, basis_of
 from ..scoring.average import widest_attacks
@@ -62,9 +63,11 @@ class Question:
 
 
 def ask(study: Study, request: Request) -> Question:
-    if request.epsilon is not None and study.evidence is None:
-        advice = f"; try --study {study.manifest.measured}" if study.manifest.measured else ""
-        raise OPTIONS["epsilon"].error("this study has no per-image evidence, so its radius is fixed", advice)
+    check_radius(study, request.epsilon)
+    if request.objective == "balanced" and study.labels is None:
+        lacking = "this study's evidence has none; measuring it again adds them"
+        lacking = lacking if study.evidence else "this study has no per-image evidence"
+        raise OPTIONS["objective"].error(f"balanced needs the class of each test image, and {lacking}")
     if request.objective == "average" and not study.attacks.ids:
         raise OPTIONS["objective"].error("this study has no rows to average; use worst-case")
     attacks = [name for name in _split(request.attacks, study.attacks) if not _is_joint(name, study)]
@@ -76,6 +79,23 @@ def ask(study: Study, request: Request) -> Question:
         costs={_id("costs", name, study.components): cost for name, cost in request.costs.items()},
     )
     return Question(study, with_ids)
+
+
+def check_radius(study: Study, radius: float | None) -> None:
+    if radius is None or study.reaches(radius):
+        return
+    if study.evidence is None:
+        advice = f"; try --study {study.manifest.measured}" if study.manifest.measured else ""
+        raise OPTIONS["epsilon"].error("this study has no per-image evidence, so its radius is fixed", advice)
+    cause = f"{radius_text(study.norm, radius)} is {beyond_reach(study)}"
+    if study.norm == "linf" and radius >= 1 and study.reaches(radius / LEVELS):
+        cause += f"; for pixel levels, write {radius:g}/{LEVELS}"
+    raise OPTIONS["epsilon"].error(cause)
+
+
+def beyond_reach(study: Study) -> str:
+    most = radius_text(study.norm, study.largest_radius)
+    return f"beyond {most}, where this study's attacks end ({REACH} times its radius)"
 
 
 def _is_joint(name: str, study: Study) -> bool:

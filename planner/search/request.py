@@ -6,9 +6,10 @@ from typing import Annotated, Any, Self, get_type_hints
 
 from ..durations import exact_seconds, parse_duration
 from ..errors import InputError, unknown_name
-from ..quantities import parse_number, parse_percent
+from ..norm import radius_number
+from ..quantities import parse_percent, parse_radius
 
-OBJECTIVES = ("worst-case", "average", "retries")
+OBJECTIVES = ("worst-case", "average", "retries", "balanced")
 MAX_WORKERS = 1000
 
 
@@ -71,9 +72,15 @@ def _number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
+def _radius(radius: float) -> list[str]:
+    """As a fraction where that is exact, whatever the norm."""
+    fraction = radius_number("linf", radius)
+    return [fraction if "/" in fraction and parse_radius("", fraction) == radius else _number(radius)]
+
+
 _TIME = Notation("TIME", parse_duration, lambda seconds: [f"{exact_seconds(seconds)}s"])
 _PERCENT = Notation("PERCENT", lambda typed: parse_percent("", typed), lambda percent: [f"{_number(percent)}%"])
-_RADIUS = Notation("RADIUS", lambda typed: parse_number("", typed), lambda radius: [_number(radius)])
+_RADIUS = Notation("RADIUS", lambda typed: parse_radius("", typed), _radius)
 _OBJECTIVE = Notation("NAME", _objective, lambda name: [name])
 _COUNT = Notation("N", _workers, lambda count: [str(count)])
 _NAMES = Notation("NAME", _listed, list, repeats=True)
@@ -89,9 +96,9 @@ class Request:
     budget: Annotated[float | None, Option("budget", "Budget", _TIME, "Training time: 400, 400s, 6m40s or 1.5h.")] = (
         None
     )
-    objective: Annotated[str, Option("objective", "Score", _OBJECTIVE, "worst-case (default), average or retries.")] = (
-        "worst-case"
-    )
+    objective: Annotated[
+        str, Option("objective", "Score", _OBJECTIVE, "worst-case (default), average, retries or balanced.")
+    ] = "worst-case"
     attacks: Annotated[tuple[str, ...], Option("attack", "Attacks", _NAMES, "Count only these attacks.")] = ()
     have: Annotated[tuple[str, ...], Option("have", "Already trained", _NAMES, "A component that is free.")] = ()
     costs: Annotated[Mapping[str, float], Option("cost", "Costs", _COSTS, "Replace a cost.")] = field(
@@ -107,7 +114,8 @@ class Request:
         int, Option("workers", "Workers", _COUNT, "Train on this many workers; times are then wall-clock.")
     ] = 1
     epsilon: Annotated[
-        float | None, Option("epsilon", "Attack radius", _RADIUS, "The radius, for a study with per-image evidence.")
+        float | None,
+        Option("epsilon", "Attack radius", _RADIUS, "The radius, as 0.5 or 8/255, if the study has evidence."),
     ] = None
     time_limit: Annotated[
         float | None,

@@ -8,6 +8,7 @@ from ..paths import portable, rebased
 from ..schedule_file import AimedAttack, FrontierPoint, Measured, RunNotes, ScheduleRecord, Step
 from ..schema import FORMAT
 from ..scoring.accuracy import Accuracy
+from ..scoring.mix_classes import ClassResults
 from .fallbacks import fallbacks
 from .question import Question
 
@@ -33,6 +34,7 @@ class Exposure:
     most_harmful: list[AimedAttack]
     missed_images: int | None
     measured: Measured | None
+    classes: ClassResults | None
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,16 @@ class Schedule:
         return self.exposure.worst_case.percent if self.exposure.worst_case else None
 
     @property
+    def balanced(self) -> float | None:
+        """The mean of the classes' worst cases, if the study has labels."""
+        classes = self.exposure.classes
+        return classes.attacked.balanced.percent if classes and classes.attacked else None
+
+    @property
+    def class_losses(self) -> dict[str, float]:
+        return self.exposure.classes.losses if self.exposure.classes else {}
+
+    @property
     def total_seconds(self) -> float:
         return self.steps[-1].end_seconds if self.steps else 0.0
 
@@ -90,13 +102,18 @@ class Schedule:
             "changed_costs": request.costs,
             "attacks": question.attacks,
             "attack_radii": {name: study.attack_note(name).radius for name in question.attacks},
+            "norm": study.norm,
             "epsilon": question.radius,
             "against": self.held.basis.against,
             "worst_case_against": question.worst_case_basis.against,
             "interval": exposure.worst_case.interval if exposure.worst_case else None,
             "run": _run_notes(question, start),
         }
-        keys |= {name: getattr(self, name) for name in ("score", "mix", "worst_case", "total_seconds", "status")}
+        if classes := exposure.classes:
+            keys |= {"majority": classes.clean.majority, "per_class": classes.records()}
+            keys["balanced_interval"] = classes.attacked.balanced.interval if classes.attacked else None
+        derived = "score", "mix", "worst_case", "balanced", "class_losses", "total_seconds", "status"
+        keys |= {name: getattr(self, name) for name in derived}
         # The record takes its other keys from the fields of the same names.
         fields = vars(request) | vars(exposure) | vars(self.proof) | vars(self) | keys
         return ScheduleRecord.model_validate(fields).model_dump(mode="json")

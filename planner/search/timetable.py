@@ -9,6 +9,8 @@ from .workload import Workload
 
 @dataclass(frozen=True)
 class Slot:
+    """Where and when one component is trained, in ticks."""
+
     component: int
     worker: int
     start: int
@@ -17,6 +19,8 @@ class Slot:
 
 @dataclass(frozen=True)
 class Timetable:
+    """Components placed on workers. No placing of them finishes before `lower_bound`."""
+
     slots: list[Slot]
     """In order of finishing."""
     lower_bound: int = 0

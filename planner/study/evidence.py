@@ -12,7 +12,7 @@ from ..sets import as_table, from_table
 from .names import Roster
 
 JOINT = "joint"
-MAX_IMAGES = 100_000
+MAX_IMAGES = MAX_CLASSES = 100_000
 MAX_SET_SIZE = 8
 _MAX_UNPACKED_BYTES = 256 * 2**20
 # An example made at exactly a radius may measure a rounding error longer.
@@ -31,6 +31,8 @@ class Evidence:
     """Shaped (example, defense)."""
     missed: Mapping[int, int]
     """The sets that the joint attack ran on, and on how many images no example fools the whole set."""
+    labels: Array | None = None
+    """Each image's class, by number."""
 
     def is_within(self, radius: float) -> Array:
         return self.norm <= radius * _SLACK
@@ -63,6 +65,8 @@ class Evidence:
             "attacked": as_table(list(self.missed), len(defenses)),
             "missed": np.array(list(self.missed.values()), np.int32),
         }
+        if self.labels is not None:
+            arrays["labels"] = self.labels.astype(np.int32)
         return pack_arrays(arrays, compress=True)
 
 
@@ -98,6 +102,7 @@ def read_evidence(content: bytes, source: str, defenses: Roster) -> Evidence:
             raise ValueError("it holds an image number or a norm that is out of range")
         if attacked.sum(1).max(initial=0) > MAX_SET_SIZE:
             raise ValueError(f"it holds a target set of more than {MAX_SET_SIZE} defenses")
+        labels = _checked_labels(arrays["labels"], images) if "labels" in arrays else None
     except KeyError as error:
         raise InputError(f"{source}: not an evidence file: it has no array {error}") from error
     except (ValueError, TypeError) as error:
@@ -116,4 +121,12 @@ def read_evidence(content: bytes, source: str, defenses: Roster) -> Evidence:
 
     kept = attacked.any(1) & ~attacked[:, ~known].any(1)
     sets = dict(zip(from_table(reordered(attacked[kept])), missed[kept].tolist(), strict=True))
-    return Evidence(images, image, norm, reordered(fooled), sets)
+    return Evidence(images, image, norm, reordered(fooled), sets, labels)
+
+
+def _checked_labels(labels: Array, images: int) -> Array:
+    if labels.shape != (images,) or labels.dtype.kind not in "iu":
+        raise ValueError(f"labels: give a whole number for each of the {images:,} images")
+    if labels.min() < 0 or labels.max() >= MAX_CLASSES:
+        raise ValueError(f"labels: classes are numbered from 0 to {MAX_CLASSES - 1:,}")
+    return labels.astype(np.intp)

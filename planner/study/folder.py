@@ -91,6 +91,9 @@ def parse_study(
     if manifest.epsilon and not evidence:
         # Falling back on the matrix would quietly give far higher figures.
         raise InputError(f"{source(EVIDENCE)} is missing, though {MANIFEST} sets the radius (epsilon) for it")
+    named = len(manifest.classes)
+    if evidence and evidence.labels is not None and 0 < named <= (last := evidence.labels.max()):
+        raise InputError(f"{source(MANIFEST)}: classes: it names {named}, but the labels in {EVIDENCE} run 0 to {last}")
     if not matrix.rows and not evidence:
         raise InputError(f"{source(matrices[0])}: it has only the clean row; add a row per attack and target set")
     recipe = parse_toml(contents[RECIPE], source(RECIPE)) if RECIPE in contents else manifest.recipe

@@ -5,15 +5,23 @@ from typing import Annotated, Any, Literal, Self
 import networkx as nx
 from pydantic import BeforeValidator, Field, model_validator
 
-from ..schema import Duration, Format, Name, Names, Section
+from ..schema import Duration, Format, Name, Names, NormName, Radius, Section
 from .names import Roster, folded
 
 MAX_COMPONENTS, MAX_DEFENSES = 200, 500
 
-Line = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+_LONGEST_LINE = 200
+Line = Annotated[str, Field(max_length=_LONGEST_LINE, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
+
+def as_line(text: str) -> str:
+    """Any text, such as a folder's name, made fit to be a `Line`."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:_LONGEST_LINE])
 
 
 class ComponentEntry(Section):
+    """Something that is trained."""
+
     label: Name | None = None
     about: Line | None = None
     cost: Duration | None = None
@@ -21,6 +29,8 @@ class ComponentEntry(Section):
 
 
 class DefenseEntry(Section):
+    """A pipeline from image to class, which exists once the components that it needs are trained."""
+
     label: Name | None = None
     about: Line | None = None
     needs: Names
@@ -29,8 +39,10 @@ class DefenseEntry(Section):
 
 
 class AttackNote(Section):
+    """What the matrix cannot say of one attack."""
+
     label: Name | None = None
-    radius: Annotated[float, Field(gt=0)] | Literal["none"] | None = None
+    radius: Annotated[Radius, Field(gt=0)] | Literal["none"] | None = None
     """The limit on its perturbations; "none" if it had no limit."""
     images: Annotated[int, Field(ge=1)] | None = None
     clean: dict[str, Annotated[float, Field(ge=0, le=100)]] = Field(default_factory=dict)
@@ -57,7 +69,12 @@ class Manifest(Section):
     measured_on: Name | None = None
     have: Names = ()
     shortlist: tuple[Annotated[int, Field(ge=0)], ...] = ()
-    epsilon: Annotated[float, Field(gt=0)] | None = None
+    norm: NormName = "l2"
+    epsilon: Annotated[Radius, Field(gt=0)] | None = None
+    classes: tuple[Annotated[Line, BeforeValidator(str)], ...] = ()
+    """Their names, in the order of the evidence's labels."""
+    baseline: Name | None = None
+    """The undefended model, with which a plan's clean accuracy is compared."""
     recipe: Name | None = None
     measured: Name | None = None
     components: Annotated[dict[Name, ComponentEntry], Field(min_length=1, max_length=MAX_COMPONENTS), Distinct]
@@ -79,9 +96,17 @@ class Manifest(Section):
             if "+" in name:
                 raise ValueError(f"defenses.{name}: an id cannot hold '+', which joins targets; use a label")
         components.mask(self.have, "have")
+        if self.baseline:
+            self.defense_roster().index(self.baseline, "baseline")
         for name, note in self.attacks.items():
             if note.clean:
                 self.defense_roster().mask(note.clean, f"attacks.{name}.clean")
+        return self
+
+    @model_validator(mode="after")
+    def _radius_fits_the_pixels(self) -> Self:
+        if self.norm == "linf" and self.epsilon and self.epsilon > 1:
+            raise ValueError(f'epsilon: pixels run from 0 to 1; for levels, write "{self.epsilon:g}/255"')
         return self
 
     def component_roster(self) -> Roster:

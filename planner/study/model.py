@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..files import Array
+from ..norm import REACH, Norm
 from .digests import Digests
 from .evidence import Evidence
 from .manifest import AttackNote, Manifest
@@ -35,6 +36,24 @@ class Study:
     @property
     def name(self) -> str:
         return self.manifest.name
+
+    @property
+    def norm(self) -> Norm:
+        return self.manifest.norm
+
+    @property
+    def largest_radius(self) -> float:
+        """That its evidence can be trusted at."""
+        return REACH * (self.manifest.epsilon or 0)
+
+    def reaches(self, radius: float) -> bool:
+        """With room for the rounding of a printed radius."""
+        return self.evidence is not None and radius <= self.largest_radius * (1 + 1e-5)
+
+    @property
+    def labels(self) -> Array | None:
+        """The class of each image of the evidence."""
+        return self.evidence.labels if self.evidence else None
 
     @cached_property
     def components(self) -> Roster:

@@ -27,7 +27,7 @@ def test_the_clean_row_is_from_the_attacks_own_images():
     assert view.aimed.tolist() == [[False, False], [False, True], [True, False], [True, True]]
 
 
-@pytest.mark.parametrize("radius", [None, 0.33, 7])
+@pytest.mark.parametrize("radius", [None, 0.33, 3])
 def test_the_recommended_line_passes_through_the_plans_score(radius):
     schedule = plan("fashion-mnist", 400, epsilon=radius)
     lines = evidence_data.accuracy_against_radius(schedule.question, schedule)

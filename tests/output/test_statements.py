@@ -6,10 +6,11 @@ import json
 import re
 import shlex
 
+import numpy as np
 import pytest
 from studies import MANIFEST, big_files, example
 
-from planner import NothingFits, load_study, plan
+from planner import InputError, NothingFits, load_study, plan
 from planner.output.average_gap import average_gap
 from planner.output.exports import SUFFIXES, export
 from planner.search import planning
@@ -73,13 +74,19 @@ def test_every_bundled_study_has_a_sensible_plan_under_every_objective(name, obj
     """It is at least as good as the best that single defenses or exact rows plainly offer."""
     study = load_study(name)
     costs = {component: 60 for component, entry in study.manifest.components.items() if entry.cost is None}
+    if objective == "balanced" and not study.evidence:
+        with pytest.raises(InputError, match="class of each test image, and this study has no per-image evidence"):
+            plan(study, objective=objective, costs=costs)
+        return
     schedule = plan(study, objective=objective, costs=costs)
     assert schedule.status == "optimal"
     if study.evidence and objective == "average":
         assert schedule.score == plan(study, objective=objective, attacks="pgd").score > 30
     elif study.evidence:
         alone = [study.evidence.smallest_norms([index]) for index in range(len(study.defenses))]
-        assert schedule.score >= max(100 * (norms > 1.00001 * study.manifest.epsilon).mean() for norms in alone) - 1e-6
+        weights = 1 / np.bincount(study.labels)[study.labels] if objective == "balanced" else None
+        held = [np.average(norms > 1.00001 * study.manifest.epsilon, weights=weights) for norms in alone]
+        assert schedule.score >= 100 * max(held) - 1e-6
     elif objective == "average":
         assert schedule.score == min(schedule.steps[-1].average.values())
     else:

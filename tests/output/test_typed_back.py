@@ -13,7 +13,7 @@ from planner.output.exports import export
 from planner.output.study_reports import frontier_table
 from planner.search.planning import frontier
 from planner.search.problem import Problem
-from planner.search.request import OBJECTIVES, Request
+from planner.search.request import Request
 
 
 def check_all_that_is_printed(study, **options):
@@ -45,7 +45,11 @@ def check_all_that_is_printed(study, **options):
     assert plan(study, re.search(r"is ([\d.]+ s)", str(refusal.value))[1], **options).total_seconds == points[0].seconds
 
 
-@given(st.randoms(use_true_random=False), st.sampled_from(OBJECTIVES), st.sampled_from([0.02, 30]))
+@given(
+    st.randoms(use_true_random=False),
+    st.sampled_from(["worst-case", "average", "retries"]),
+    st.sampled_from([0.02, 30]),
+)
 def test_on_studies_whose_plans_round_alike(draw, objective, spread):
     names = ["a", "b", "c"]
     costs = {name: 10 + draw.randint(1, 9000) * spread / 3e4 for name in names}
@@ -58,3 +62,7 @@ def test_on_studies_whose_plans_round_alike(draw, objective, spread):
 @pytest.mark.parametrize("options", [{}, {"objective": "average"}, {"min_clean": 80, "workers": 2}], ids=str)
 def test_on_bundled_studies(name, options):
     check_all_that_is_printed(load_study(name), **options)
+
+
+def test_on_balanced_scores():
+    check_all_that_is_printed(load_study("fashion-mnist"), objective="balanced")

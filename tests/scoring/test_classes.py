@@ -5,7 +5,6 @@ import pytest
 from scipy.stats import binomtest
 
 from planner.output.class_report import class_blocks, loss_text
-from planner.output.document import as_text
 from planner.scoring.classes import balancing_weights, by_class, class_losses
 
 LABELS = np.array([0] * 90 + [2] * 10)
@@ -72,4 +71,4 @@ def test_of_many_classes_the_weakest_are_shown():
     found = by_class(np.linspace(1, 0, 30), np.arange(30))
     table, note = class_blocks({"Attacked (%)": found}, found)
     assert [row[0] for row in table.rows[:-2]] == list(map(str, range(29, 9, -1)))
-    assert "weakest 20 of 30 classes" in as_text([note])
+    assert "weakest 20 of 30 classes" in note

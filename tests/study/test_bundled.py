@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from planner import load_study, plan
+from planner.scoring.mix_classes import class_results
 from planner.training.recipe import Recipe
 from planner.training.recipe_file import load_recipe
 
@@ -90,3 +91,12 @@ def test_the_docs_give_each_defenses_figures(name):
         cells = [clean, *(held_alone(study, defense, radius) for radius in radii)]
         row = rf"\| {study.defenses.label(defense)} \| [\d,]+ \| " + re.escape(" | ".join(f"{c:.1f}" for c in cells))
         assert re.search(row, RESULTS)
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_the_classes_clean_figures_add_up_to_the_clean_row(name):
+    study = load_study(name)
+    for index, clean in enumerate(study.matrix.clean):
+        classes = class_results(study, {index: 1}, (), 0).clean.classes
+        assert list(classes) == list(study.manifest.classes)
+        assert sum(own.percent * own.images for own in classes.values()) / study.evidence.images == pytest.approx(clean)

@@ -7,9 +7,10 @@ import pytest
 from apps import App
 from hypothesis import given
 from hypothesis import strategies as st
-from studies import MANIFEST, MATRIX, write_example
+from studies import MANIFEST, MATRIX, lopsided, write_example
 
 from planner import plan
+from planner.norm import NORMS
 from planner.search.request import OBJECTIVES, Request
 from planner.ui.downloads import zipped_study
 from planner.ui.link import from_query, to_query
@@ -32,14 +33,14 @@ requests = st.builds(
     min_clean=percents,
     target=percents,
     workers=st.integers(1, 1000),
-    epsilon=st.none() | st.floats(0, 100),
+    epsilon=st.none() | st.floats(0, 100) | st.integers(0, 255).map(lambda levels: levels / 255),
     time_limit=st.none() | seconds,
 )
 pins = st.none() | st.builds(Pin, names, names, requests)
 selections = st.builds(Selections, orders=st.none() | several, fooled=st.none() | several)
 
 
-@given(st.builds(WhatIf, names, requests, st.sampled_from(VIEWS), pins, selections))
+@given(st.builds(WhatIf, names, requests, st.sampled_from(VIEWS), pins, selections, st.sampled_from([None, *NORMS])))
 def test_an_address_holds_the_whole_what_if(what_if):
     assert from_query(to_query(what_if), "other") == (what_if, [])
 
@@ -135,3 +136,32 @@ def test_the_edited_study_downloads_and_uploads(paper):
     content = zipped_study(plan(paper, costs={"dae": 5}).question)
     assert sorted(zipfile.ZipFile(io.BytesIO(content)).namelist()) == ["accuracy.csv", "study.toml"]
     assert "DAE (5 s)" in App(study="upload").upload({"study (1).zip": content}).widgets("text_input")
+
+
+def test_a_fraction_is_a_radius_in_the_box_the_slider_and_the_address():
+    app = App(study="upload").upload(lopsided()).type("Exact radius", "4/255")
+    assert "90.00% accuracy in the worst case against joint attacks at L∞ 4/255" in app.headline
+    assert (app.link["epsilon"], app.command.split()[-1]) == ("4/255", "4/255")
+    stops = app.widgets("select_slider")["Attack radius"].options
+    assert (stops[:3], stops[-1], len(stops)) == (["L∞ 0.0", "L∞ 0.5/255", "L∞ 1/255"], "L∞ 24/255", 49)
+    assert "81.00%" in app.set("select_slider", "Attack radius", 6 / 255).headline
+    assert app.widgets("text_input")["Exact radius"].value == "6/255"
+
+
+def test_a_radius_never_passes_into_another_norm_and_a_pin_says_that_they_differ():
+    app = App(study="fashion-mnist", epsilon="0.02").click("Pin to compare")
+    app.choose("Study", "upload").upload(lopsided())
+    assert "L∞ 8/255" in app.headline
+    assert "the radius L2 0.02, which is in another norm" in app.text
+    assert "Norm L2 L∞ differs" in app.text
+    assert "The norms differ" in app.text
+    assert "L2 0.02" in app.choose("Study", "mnist").headline
+
+
+def test_a_radius_beyond_the_attacks_is_refused_when_typed_and_set_aside_when_carried_over():
+    app = App(study="fashion-mnist").type("Exact radius", "3.1")
+    assert (app.headline, "L2 3.1 is beyond L2 3.0" in app.warnings) == (None, True)
+    app.type("Exact radius", "2").choose("Study", "cifar-10")
+    assert "L2 0.5" in app.headline
+    assert "the radius L2 2.0, which is beyond L2 1.5" in app.text
+    assert app.widgets("text_input")["Exact radius"].value == ""

@@ -1,9 +1,10 @@
 """What the charts of a plan and of its orders show, as plain values. Nothing here draws."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...durations import exact_seconds
+from ...norm import LEVELS, Norm, is_in_levels, norm_label, radius_text
 from ...schedule_file import FrontierPoint
 from ...search.comparison import Order
 from ...search.question import Question
@@ -25,6 +26,18 @@ class TimeScale:
     budget: float | None
     """If it lies on the axis."""
     remark: str
+
+
+@dataclass(frozen=True)
+class RadiusScale:
+    """An axis of radii from 0, with a rule at the one in question."""
+
+    title: str
+    end: float
+    ticks: Mapping[float, str]
+    """Empty where plain numbers do."""
+    radius: float
+    radius_label: str
 
 
 @dataclass(frozen=True)
@@ -89,6 +102,17 @@ def time_scale(moments: Sequence[float], budget: float | None, *, may_be_logarit
     if budget is not None and not start <= budget <= _BUDGET_IN_SIGHT * last:
         return TimeScale(start, 1.2 * last, None, f"your budget of {exact_seconds(budget)} s is off the scale")
     return TimeScale(start, 1.2 * max(last, budget or 0), budget, "")
+
+
+def radius_axis(norm: Norm, radius: float, end: float, usual: float) -> RadiusScale:
+    """Ticks are in the unit of the radius `usual`."""
+    ticks = {}
+    if is_in_levels(norm, usual):
+        step = next((step for step in (0.25, 0.5, 1, 2, 4, 8, 16, 32) if LEVELS * end <= 6.001 * step), 64)
+        levels = (step * number for number in range(int(LEVELS * end / step + 1e-6) + 1))
+        ticks = {level / LEVELS: f"{level:g}/{LEVELS}" if level else "0" for level in levels}
+    title = f"Radius ({norm_label(norm)}, pixels from 0 to 1)"
+    return RadiusScale(title, end, ticks, radius, radius_text(norm, radius))
 
 
 def timeline(schedule: Schedule) -> tuple[list[Bar], TimeScale]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...files import Array
-from ...norm import radius_text
+from ...norm import distance_text
 from ...scoring.images import accuracy_by_radius
 from ...search.question import Question
 from ...search.schedule import Schedule
@@ -16,7 +16,7 @@ from ...study.gallery import Gallery
 from ...study.model import Study
 from ..average_gap import averages
 from ..study_reports import attack_heading
-from .data import Bar, Line
+from .data import Bar, Line, RadiusScale, radius_axis
 
 MOST_ROWS, MOST_COLUMNS = 100, 40
 _MOST_LABELS, _MOST_LINES = 14, 60
@@ -52,11 +52,18 @@ def average_against_worst(schedule: Schedule) -> list[Bar]:
     ]
 
 
+def radius_scale(question: Question) -> RadiusScale:
+    """It never runs past what the study's attacks reach."""
+    study, radius, usual = question.study, question.radius, question.study.manifest.epsilon
+    assert usual is not None and radius is not None
+    return radius_axis(study.norm, radius, min(max(2 * usual, 1.2 * radius), study.largest_radius), usual)
+
+
 def accuracy_against_radius(question: Question, schedule: Schedule | None) -> list[Line]:
     """Each defense and the recommended mix. Among many defenses, only the best of each family is labelled."""
     study, radius = question.study, question.radius
-    assert study.evidence is not None and study.manifest.epsilon is not None and radius is not None
-    radii = np.union1d(np.linspace(0, max(2 * study.manifest.epsilon, 1.2 * radius), 61), [radius])
+    assert study.evidence is not None and radius is not None
+    radii = np.union1d(np.linspace(0, radius_scale(question).end, 61), [radius])
     here = int(np.searchsorted(radii, radius))
     curves = _curves_alone(study, tuple(radii.tolist()))
     ranked = sorted(curves, key=lambda name: -curves[name][here])
@@ -107,12 +114,14 @@ def matrix_view(question: Question, attack: str, mix: Mapping[str, float]) -> Ma
     )
 
 
-def gallery_tiles(gallery: Gallery, defense: str) -> Sequence[Tile]:
-    row, tiles = gallery.defenses.index(defense), []
+def gallery_tiles(study: Study, gallery: Gallery, defense: str) -> Sequence[Tile]:
+    row, usual, tiles = gallery.defenses.index(defense), study.manifest.epsilon or 0, []
     for column, (original, example) in enumerate(zip(gallery.originals, gallery.examples[row], strict=True)):
         change, norm = example.astype(float) - original, float(gallery.norms[row, column])
         amplified = np.rint(127.5 + 127.5 * change / max(1, np.abs(change).max()))
         outcome = "misread" if gallery.answers is None else f"read as {gallery.answers[row, column]}"
-        captions = (radius_text("l2", round(norm, 2)), outcome) if np.isfinite(norm) else ("none found", "not fooled")
+        captions = (
+            (distance_text(study.norm, norm, usual), outcome) if np.isfinite(norm) else ("none found", "not fooled")
+        )
         tiles.append(Tile((original, amplified, example), (gallery.classes[column], *captions)))
     return tiles

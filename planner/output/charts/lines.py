@@ -7,8 +7,7 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
-from ...norm import norm_label, radius_text
-from .data import BudgetCurve, Line, TimeScale
+from .data import BudgetCurve, Line, RadiusScale, TimeScale
 from .style import ACCENT, NEUTRAL, PALETTE, Trace, axis, figure, rule, text
 
 _HEIGHT, _PLOT_HEIGHT, _LABEL_HEIGHT = 440, 360, 16
@@ -65,9 +64,10 @@ def score_over_time(lines: Sequence[Line], scale: TimeScale, title: str) -> Figu
     return _labelled(lines, "hv", budget_rule(scale), time_axis("Time", scale), title)
 
 
-def accuracy_against_radius(lines: Sequence[Line], radius: float) -> Figure:
-    radii = axis(f"Radius ({norm_label('l2')}, pixels from 0 to 1)", range=[0, lines[0].x[-1]])
-    return _labelled(lines, "linear", [rule(radius, radius_text("l2", radius), 0, 100)], radii, "Worst case (%)")
+def accuracy_against_radius(lines: Sequence[Line], scale: RadiusScale) -> Figure:
+    ticks = {"tickvals": list(scale.ticks), "ticktext": list(scale.ticks.values())} if scale.ticks else {}
+    radii = axis(scale.title, range=[0, scale.end], **ticks)
+    return _labelled(lines, "linear", [rule(scale.radius, scale.radius_label, 0, 100)], radii, "Worst case (%)")
 
 
 def _labelled(lines: Sequence[Line], shape: str, rules: list[Trace], xaxis: dict[str, Any], title: str) -> Figure:

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -14,6 +15,7 @@ from planner.schema import FORMAT
 from planner.study.digests import Digests
 from planner.study.folder import ATTACK_LOG, DIGESTS, EVIDENCE, MANIFEST, MATRICES, RECIPE
 from planner.study.gallery import Gallery
+from planner.study.manifest import as_line
 from planner.study.matrix import Matrix, as_text_cell
 from planner.study.names import Roster
 
@@ -44,7 +46,8 @@ def study_files(found: Measurements) -> dict[str, bytes]:
         .encode(),
     }
     if found.joint:
-        files[EVIDENCE] = found.joint.evidence([found.clean, *found.rows.values()]).to_bytes(defenses)
+        evidence = found.joint.evidence([found.clean, *found.rows.values()])
+        files[EVIDENCE] = replace(evidence, labels=found.trials.images.labels[: evidence.images]).to_bytes(defenses)
     return files | {MANIFEST: tomli_w.dumps(_manifest(found)).encode()}
 
 
@@ -78,7 +81,10 @@ def _manifest(found: Measurements) -> dict[str, Any]:
         name=f"{recipe.data_name[:80]}, measured with the {recipe.name} recipe",
         against=None if found.joint else against,
         have=["clf"] if recipe.classifier and "clf" in offered else None,
+        norm=recipe.norm,
         epsilon=recipe.radius if found.joint else None,
+        classes=list(map(as_line, stages.project.data.class_names)) if found.joint else None,
+        baseline="none" if found.joint and "none" in graph.defenses else None,
         components={
             name: _present(
                 label=graph.components[name].label,
