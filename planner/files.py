@@ -102,7 +102,11 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         raise InputError(f"{path}: cannot write: {error.strerror}") from error
 
 
-def write_new(path: Path, content: bytes | str, *, force: bool) -> None:
+def refuse_existing(path: Path, *, force: bool) -> None:
     if path.exists() and not force:
         raise InputError(f"{path} exists; choose another name, or pass --force to replace it")
+
+
+def write_new(path: Path, content: bytes | str, *, force: bool) -> None:
+    refuse_existing(path, force=force)
     write_atomically(path, content)

@@ -9,6 +9,7 @@ import click
 
 from ..errors import NothingFits, PlannerError
 from . import planning, studies, training
+from .console import spell_out_what_the_console_lacks
 
 
 class _Commands(click.Group):
@@ -42,6 +43,7 @@ def main() -> None:
 
     Start with: planner plan --budget 400s
     """
+    spell_out_what_the_console_lacks()
 
 
 for _command in (*planning.COMMANDS, *studies.COMMANDS, *training.COMMANDS):

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import InputError
-from ..output.exports import SUFFIXES
+from ..output.exports import format_of
 from ..search.request import OPTIONS, Request
-from .console import spell_out_what_the_console_lacks
 
 if TYPE_CHECKING:
     from ..study.model import Study
@@ -65,7 +63,6 @@ class Destination:
 
     def write(self, content: str | bytes) -> None:
         if self.file is None:
-            spell_out_what_the_console_lacks()
             # The other formats are files, which are UTF-8 wherever they are piped.
             click.echo(content.encode() if isinstance(content, str) and self.format != "text" else content, nl=False)
             return
@@ -81,7 +78,7 @@ def output(formats: Sequence[str]) -> Decorator:
     def with_destination(command: Any) -> Any:
         @wraps(command)
         def run(file_format: str | None, output: Path | None, force: bool, **others: Any) -> None:
-            command(Destination(file_format or _format_of(output, formats), output, force), **others)
+            command(Destination(format_of(output, formats, file_format), output, force), **others)
 
         return run
 
@@ -93,12 +90,3 @@ def output(formats: Sequence[str]) -> Decorator:
         click.option("--force", is_flag=True, help="Replace the output file if it exists."),
         with_destination,
     )
-
-
-def _format_of(output: Path | None, formats: Sequence[str]) -> str:
-    if output is None:
-        return "text"
-    for name in formats:
-        if output.suffix.casefold() in (SUFFIXES[name], f".{name}"):
-            return name
-    raise InputError(f"--output {output}: end it in {', '.join(SUFFIXES[name] for name in formats)}, or pass --format")

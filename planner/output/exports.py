@@ -1,8 +1,11 @@
 """A schedule in each of its file formats."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from ..search.schedule import Schedule
@@ -17,6 +20,18 @@ SUFFIXES = {
     "slurm": ".slurm",
 }
 SCRIPT_FORMATS = ("shell", "slurm")
+
+
+def format_of(output: Path | None, formats: Sequence[str], named: str | None) -> str:
+    """The format that is named, or else that of the file's suffix."""
+    if named is not None and named.casefold() not in formats:
+        raise InputError(unknown_name("format", named, formats))
+    if named or output is None:
+        return (named or "text").casefold()
+    for name in formats:
+        if output.suffix.casefold() in (SUFFIXES[name], f".{name}"):
+            return name
+    raise InputError(f"--output {output}: end it in {', '.join(SUFFIXES[name] for name in formats)}, or pass --format")
 
 
 def as_json(record: dict[str, Any]) -> str:

@@ -1,6 +1,5 @@
 """A schedule as one HTML file that opens offline."""
 
-import html
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,36 +11,13 @@ from ..search.schedule import Schedule
 from ..study.gallery import load_gallery
 from .assumptions import small_print
 from .charts import bars, data, evidence_data, grids, lines
-from .charts.style import CHART_STYLE
-from .document import STYLE, Facts, Heading, as_html
+from .document import Facts, Heading, as_html
+from .html_page import chart_html, html_page
 from .plan_report import classes_of, step_blocks
 from .sentences import facts, glossary, recommendation
 from .study_reports import FRONTIER_UNFINISHED, provenance, radius_key
 
 _MOST_MATRICES = 6
-_PAGE = """<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline';
-  img-src data: blob:">
-<title>{title}</title>
-<style>
-:root {{ color-scheme: light dark }}
-body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }}
-h1 {{ font-size: 1.5rem; line-height: 1.3 }}
-{style}
-</style>
-</head>
-<body>
-<p>Defense Planner: {title}</p>
-<h1>{answer}</h1>
-{body}
-</body>
-</html>
-"""
 
 
 def html_report(schedule: Schedule, start: Path) -> str:
@@ -53,9 +29,7 @@ def html_report(schedule: Schedule, start: Path) -> str:
         parts.append(as_html([Heading("Class by class"), *classes]))
     parts.append(as_html(small_print(question, "plan", start)))
     for number, (title, remark, chart) in enumerate(_charts(schedule)):
-        options = {"displayModeBar": False, "responsive": True}
-        drawn = chart.to_html(options, include_plotlyjs=number == 0, full_html=False, div_id=f"chart-{number}")
-        parts += [as_html([Heading(title), *filter(None, [remark])]), drawn]
+        parts += [as_html([Heading(title), *filter(None, [remark])]), chart_html(chart, number)]
     if question.attacks:
         parts.append(as_html([Heading("The accuracy matrix")]))
     for attack in question.attacks[:_MOST_MATRICES]:
@@ -63,8 +37,7 @@ def html_report(schedule: Schedule, start: Path) -> str:
     if left_out := question.attacks[_MOST_MATRICES:]:
         parts.append(as_html([f"Not shown: {some_of(map(study.attacks.label, left_out))}."]))
     parts += [*_gallery(schedule), as_html([Heading("Where the figures came from"), provenance(study)])]
-    answer, body = html.escape(recommendation(schedule)), "\n".join(parts)
-    return _PAGE.format(title=html.escape(study.name), style=STYLE + CHART_STYLE, answer=answer, body=body)
+    return html_page(study.name, recommendation(schedule), parts)
 
 
 def _charts(schedule: Schedule) -> Iterator[tuple[str, str, Figure]]:

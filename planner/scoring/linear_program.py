@@ -1,7 +1,6 @@
 """The linear program that finds the defender's best mix."""
 
 import numpy as np
-from ortools.linear_solver import pywraplp
 
 from ..errors import PlannerError
 from ..files import Array
@@ -17,6 +16,9 @@ def best_mix(payoffs: Array, groups: Array, weights: Array, clean: Array, min_cl
     """
     if len(clean) == 1:
         return np.ones(1)
+    # Imported late: `evaluate` only scores, and may be called in a process that has loaded TensorFlow.
+    from ortools.linear_solver import pywraplp
+
     solver = pywraplp.Solver.CreateSolver("GLOP")
     # Presolve costs more than it saves here, and would discard the basis between the two solves.
     solver.SetSolverSpecificParametersAsString("use_preprocessing: false")

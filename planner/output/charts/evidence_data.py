@@ -114,14 +114,19 @@ def matrix_view(question: Question, attack: str, mix: Mapping[str, float]) -> Ma
     )
 
 
+def tile(original: Array, example: Array, captions: tuple[str, str, str]) -> Tile:
+    """Pixels run from 0 to 255."""
+    change = example.astype(float) - original
+    return Tile((original, np.rint(127.5 + 127.5 * change / max(1, np.abs(change).max())), example), captions)
+
+
 def gallery_tiles(study: Study, gallery: Gallery, defense: str) -> Sequence[Tile]:
     row, usual, tiles = gallery.defenses.index(defense), study.manifest.epsilon or 0, []
     for column, (original, example) in enumerate(zip(gallery.originals, gallery.examples[row], strict=True)):
-        change, norm = example.astype(float) - original, float(gallery.norms[row, column])
-        amplified = np.rint(127.5 + 127.5 * change / max(1, np.abs(change).max()))
+        norm = float(gallery.norms[row, column])
         outcome = "misread" if gallery.answers is None else f"read as {gallery.answers[row, column]}"
         captions = (
             (distance_text(study.norm, norm, usual), outcome) if np.isfinite(norm) else ("none found", "not fooled")
         )
-        tiles.append(Tile((original, amplified, example), (gallery.classes[column], *captions)))
+        tiles.append(tile(original, example, (gallery.classes[column], *captions)))
     return tiles
