@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import linprog, minimize
 
 from planner.training.backend import tf
 
@@ -31,12 +31,12 @@ def near_grey(count=12, seed=0):
     return np.random.default_rng(seed).uniform(0.46, 0.54, (count, *SHAPE)).astype(np.float32), np.zeros(count, int)
 
 
-def norms(examples, images):
-    return np.linalg.norm((examples - images).reshape(len(images), -1), axis=1)
+def norms(examples, images, norm="l2"):
+    return np.linalg.norm((examples - images).reshape(len(images), -1), 2 if norm == "l2" else np.inf, axis=1)
 
 
-def optimum(models, images):
-    """A quadratic program for each choice of a wrong class per model, inside the pixel box."""
+def optimum(models, images, norm="l2"):
+    """A quadratic or linear program for each choice of a wrong class per model, inside the pixel box."""
 
     def shortest(image, rivals):
         normals = np.array([m.weights[:, r] - m.weights[:, 0] for m, r in zip(models, rivals, strict=True)], float)
@@ -48,6 +48,11 @@ def optimum(models, images):
             "jac": lambda _: normals / size[:, None],
         }
         box = list(zip(-image, 1 - image, strict=True))
+        if norm == "linf":
+            each = np.eye(len(image))
+            rows = np.c_[np.r_[-normals, each, -each], np.r_[0 * leads, -np.ones(2 * len(image))]]
+            found = linprog(np.r_[0 * image, 1], rows, np.r_[leads, 0 * image, 0 * image], bounds=[*box, (0, 1)])
+            return found.fun if found.success else np.inf
         found = minimize(lambda d: d @ d, 0 * image, jac=lambda d: 2 * d, bounds=box, constraints=fooled, tol=1e-12)
         return np.sqrt(found.fun) if found.success else np.inf
 

@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from planner.errors import InputError
-from planner.schema import Format, Name, Names, Section, TableT, validate
+from planner.norm import parse_norm
+from planner.schema import Format, Name, Names, NormName, Radius, Section, TableT, validate
 
-DEFAULT_RADII = {"mnist": 1.5, "cifar-10": 0.5}
-DEFAULT_RADIUS = 1.0
+from .radii import typed_radius, usual_radius
+
+_RADII_BY_DATA = {"l2": {"mnist": 1.5, "cifar-10": 0.5}, "linf": {"mnist": 0.3}}
 MAX_EXHAUSTIVE_DEFENSES = 8
 ADVERSARY = "clf-variant-4"
 """The stage that trains the network of attacks with `network = "adversary"`."""
@@ -19,6 +21,7 @@ Folded = BeforeValidator(lambda value: value.strip().casefold() if isinstance(va
 Count = Annotated[int, Field(ge=1, le=10**7)]
 Epochs = Annotated[int, Field(ge=1, le=10**4)]
 Positive = Annotated[float, Field(gt=0)]
+Length = Annotated[Radius, Field(gt=0)]
 Ids = Annotated[Names, BeforeValidator(lambda v: [str(n).casefold() for n in v] if isinstance(v, list) else v)]
 Method = Literal["fgs", "pgd", "deepfool", "cw"]
 Resize = Literal["antialiased", "bilinear", "nearest"]
@@ -84,8 +87,8 @@ class Attack(Section):
     targets: Annotated[Literal["all", "single", "plans"], Folded] | tuple[Ids, ...] = "single"
     labels: Annotated[Literal["true", "predicted"], Folded] = "true"
     network: Annotated[Literal["victim", "adversary"], Folded] = "victim"
-    epsilon: Positive | None = None
-    step_size: Positive | None = None
+    epsilon: Length | None = None
+    step_size: Length | None = None
     steps: Epochs | None = None
     overshoot: Annotated[float, Field(ge=0)] | None = None
     search_steps: Epochs | None = None
@@ -100,11 +103,11 @@ class Attack(Section):
                 raise ValueError(f"{self.method} has no option {option!r}")
         return self
 
-    def options(self, radius: float) -> dict[str, Any]:
-        """Keyword arguments for the attack. FGS and PGD default to the study's radius."""
+    def options(self, norm: str, radius: float) -> dict[str, Any]:
+        """Keyword arguments for the attack. FGS and PGD have the study's norm, and by default its radius."""
         options = self.model_dump(include=_OPTIONS[self.method], exclude_none=True)
         if self.method in ("fgs", "pgd"):
-            options.setdefault("epsilon", radius)
+            options = {"norm": norm, "epsilon": radius} | options
         if self.method == "pgd":
             options.setdefault("steps", 20)
             options.setdefault("step_size", 2.5 * options["epsilon"] / options["steps"])
@@ -136,8 +139,8 @@ class Recipe(Section):
     code: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Annotated[Literal["auto", "float32"], Folded] = "auto"
-    norm: Annotated[Literal["l2"], Folded] = "l2"
-    epsilon: Positive | None = None
+    norm: NormName = "l2"
+    epsilon: Length | None = None
     defenses: Ids = ()
     networks: Architectures = Architectures()
     training: Training = Training()
@@ -145,6 +148,13 @@ class Recipe(Section):
     attacks: dict[Annotated[Name, Folded], Attack] = Field(default_factory=dict)
     evidence: JointAttacks = JointAttacks()
     families: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _radius_suits_the_norm(cls, table: Any) -> Any:
+        if isinstance(table, dict) and table.get("epsilon") is not None:
+            typed_radius("epsilon", table["epsilon"], parse_norm(table["norm"]) if "norm" in table else None)
+        return table
 
     @model_validator(mode="after")
     def _attacks_something(self) -> Self:
@@ -177,7 +187,12 @@ class Recipe(Section):
 
     @property
     def radius(self) -> float:
-        return self.epsilon or DEFAULT_RADII.get(known_as(self.data), DEFAULT_RADIUS)
+        return self.radius_for((28, 28, 1))
+
+    def radius_for(self, shape: tuple[int, ...]) -> float:
+        # Stored recipes and schedules leave out an L2 radius of 1, whatever their images.
+        usual = 1.0 if self.norm == "l2" else usual_radius(self.norm, shape)
+        return self.epsilon or _RADII_BY_DATA[self.norm].get(known_as(self.data), usual)
 
     def planning_images(self, test_images: int) -> int:
         """How many a study uses, from the start of the shuffled test split. A fifth is always kept for verifying."""

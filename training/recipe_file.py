@@ -7,10 +7,11 @@ from typing import Any
 
 from planner.errors import InputError, unknown_name
 from planner.files import parse_toml, read_bytes
+from planner.norm import parse_norm
 from planner.paths import DATA_NAMES, located
-from planner.quantities import parse_number
 from planner.schema import validate
 
+from .radii import typed_radius
 from .recipe import Recipe, known_as
 
 _INPUT_KEYS = ("inputs", "mean", "std")
@@ -36,17 +37,35 @@ def files_of(name: str) -> list[Path]:
 
 
 def with_options(table: dict[str, Any], options: Mapping[str, str | None]) -> dict[str, Any]:
+    norm = options.get("norm") or table.get("norm")
     readers: dict[str, Any] = {
         "data": lambda data: located_data(data, Path()),
         "classifier": lambda path: _located(path, Path()),
+        "code": lambda path: _located(path, Path()),
         "classes": lambda names: names.split(","),
-        "epsilon": lambda radius: parse_number("--epsilon", radius),
+        "epsilon": lambda radius: typed_radius("--epsilon", radius, parse_norm(norm) if norm else None),
     }
     changes = {key: readers.get(key, str)(value) for key, value in options.items() if value is not None}
     # What a recipe says of its model's inputs holds neither for another model nor beside another statement.
     models = {source["classifier"] for source in (table, changes) if "classifier" in source}
     is_restated = len(models) > 1 or changes.keys() & _INPUT_KEYS
-    return {key: value for key, value in table.items() if not (is_restated and key in _INPUT_KEYS)} | changes
+    kept = {key: value for key, value in table.items() if not (is_restated and key in _INPUT_KEYS)}
+    return _for_norm_of(changes, kept) | changes
+
+
+def _for_norm_of(changes: dict[str, Any], table: dict[str, Any]) -> dict[str, Any]:
+    """Lengths in one norm mean nothing in another, so a change of norm drops them."""
+    if "norm" not in changes or parse_norm(changes["norm"]) == parse_norm(table.get("norm", "l2")):
+        return table
+    return _without_lengths(table)
+
+
+def _without_lengths(table: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_lengths(value) if isinstance(value, dict) and key != "families" else value
+        for key, value in table.items()
+        if key not in ("epsilon", "step_size")
+    }
 
 
 def with_absolute_paths(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -77,7 +96,7 @@ def _read(name: str, folder: Path, extended_by: list[Path]) -> dict[str, Any]:
     table = with_absolute_paths(table, path.parent)
     if "extends" not in table:
         return table
-    return _merge(_read(str(table.pop("extends")), path.parent, extended_by), table)
+    return _merge(_for_norm_of(table, _read(str(table.pop("extends")), path.parent, extended_by)), table)
 
 
 def _normalise(table: dict[str, Any], are_names: bool = False) -> dict[str, Any]:

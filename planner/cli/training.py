@@ -1,7 +1,8 @@
-"""The commands that need TensorFlow: measure, run, verify, predict and export."""
+"""The commands that need TensorFlow: evaluate, measure, run, verify, predict and export."""
 
 import shlex
 import signal
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,16 @@ import click
 
 from ..errors import PlannerError, require_extra
 from ..output.exports import as_json
-from .options import together
+from .options import Destination, output, together
 
 _data = click.option(
     "--data", metavar="NAME|PATH", help="fashion-mnist, mnist, cifar-10, IDX files, .npz or class folders."
 )
-_model = together(
-    click.option("--classifier", metavar="FILE", help="Your trained .keras or .h5 model. Loading it can run code."),
+_classifier = click.option(
+    "--classifier", metavar="FILE", help="Your trained .keras or .h5 model. Loading it can run code."
+)
+_classes = click.option("--classes", metavar="A,B,...", help="The class names, in the order of the model's outputs.")
+_feeding = together(
     click.option("--inputs", metavar="NAME", help="What your model takes: 0..1, 0..255, -1..1, imagenet or caffe."),
     click.option("--mean", metavar="M[,M,M]", help="Or it takes (pixels - mean) / std, with pixels from 0 to 1."),
     click.option("--std", metavar="S[,S,S]", help="See --mean."),
@@ -27,6 +31,13 @@ _cluster = together(
     click.option("--workers", "count", type=click.IntRange(1, 256), metavar="N", help="Use a local Dask cluster of N."),
     click.option("--scheduler", metavar="ADDRESS", help="Use your own Dask cluster."),
 )
+_assessment = together(
+    click.option("--images", type=int, default=1000, metavar="N", help="At most this many; default 1,000."),
+    click.option("--time-limit", metavar="TIME", help="Stop then, with what is known."),
+    click.option("--require", metavar="PERCENT", help="Exit with status 1 unless every worst case reaches this."),
+    click.option("--examples/--no-examples", default=True, help="Whether an HTML report shows some of your images."),
+    output(("text", "json", "markdown", "html")),
+)
 
 
 def _require_training() -> None:
@@ -34,13 +45,54 @@ def _require_training() -> None:
 
 
 @click.command()
+@click.argument("model", type=Path)
+@_data
+@click.option("--norm", metavar="l2|linf", help="Default: both, or l2 if you give --epsilon.")
+@click.option("--epsilon", multiple=True, metavar="RADIUS", help="Such as 0.5 or 8/255. Repeatable.")
+@_assessment
+@_feeding
+@_classes
+@click.option("--code", metavar="FILE", help="A Python file that defines your model's custom layers.")
+@_trust
+def evaluate(destination: Destination, **options: Any) -> None:
+    """Attack a model on test images, to see what it holds.
+
+    MODEL is a .keras or .h5 file, which can run code when it is loaded, or a folder of `planner run`.
+    """
+    _require_training()
+    from planner.training import evaluate as evaluate_model
+
+    _assess(evaluate_model, destination, options)
+
+
+def _assess(work: Callable[..., Any], destination: Destination, options: dict[str, Any]) -> None:
+    """A result that falls short is printed too, and so is one that goes to a file."""
+    from planner.training import BelowRequirement
+    from planner.training.commands.evaluating.report import rendered
+
+    failure, file = None, destination.file
+    try:
+        found = work(output=file, format=destination.format, force=destination.force, **options)
+    except BelowRequirement as error:
+        found, failure = error.evaluation, error
+    printed = Destination("text" if file else destination.format, None, False)
+    printed.write(rendered(found, printed.format, with_examples=options["examples"]))
+    if file:
+        click.echo(f"Wrote {file}", err=True)
+    if failure:
+        raise failure
+
+
+@click.command()
 @click.option(
     "--recipe", default="standard", show_default=True, metavar="NAME|FILE", help="quick, standard, paper or a file."
 )
 @_data
-@_model
-@click.option("--classes", metavar="A,B,...", help="The class names, in the order of the model's outputs.")
-@click.option("--epsilon", metavar="RADIUS", help="The radius to train for and to plan at.")
+@_classifier
+@_feeding
+@_classes
+@click.option("--norm", metavar="l2|linf", help="The norm of the radius. Default: the recipe's, or l2.")
+@click.option("--epsilon", metavar="RADIUS", help="The radius to train for and to plan at, such as 0.5 or 8/255.")
 @click.option("--output", type=Path, default="study", show_default=True, metavar="DIR", help="The study's folder.")
 @_cluster
 @click.option("--force", is_flag=True, help="Use a folder that holds other files, or replace an edited study.")
@@ -70,7 +122,8 @@ def measure(recipe: str, output: Path, count: int | None, scheduler: str | None,
 @click.option("--budget", metavar="TIME", help="In place of the schedule's budget. Time already spent in DIR counts.")
 @click.option("--step", metavar="COMPONENT", help="Train just this and what it requires, without a deadline.")
 @_data
-@_model
+@_classifier
+@_feeding
 @click.option("--relative-to", type=Path, metavar="DIR", help="Where the schedule's paths start. Default: its folder.")
 @click.option("--reuse", type=Path, multiple=True, metavar="DIR", help="Also take trained components from here.")
 @click.option("--no-reuse", is_flag=True, help="Take nothing from the folder of the schedule's study.")
@@ -110,30 +163,17 @@ def run(schedule: str, output: Path, **options: Any) -> None:
 
 @click.command()
 @click.argument("folder", type=Path, metavar="DIR")
-@click.option("--require", metavar="PERCENT", help="Exit with status 1 if the worst case is below this.")
-@click.option(
-    "--images", type=click.IntRange(1, 100_000), default=1000, metavar="N", help="At most this many; default 1,000."
-)
-@click.option("--epsilon", metavar="RADIUS", help="In place of the plan's radius.")
+@click.option("--norm", metavar="l2|linf", help="In place of the plan's norm.")
+@click.option("--epsilon", multiple=True, metavar="RADIUS", help="In place of the plan's radius. Repeatable.")
+@_assessment
 @_data
 @_trust
-@click.option("--format", "file_format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
-def verify(
-    folder: Path, require: str | None, images: int, epsilon: str | None, file_format: str, **source: Any
-) -> None:
+def verify(destination: Destination, **options: Any) -> None:
     """Attack a run's mix on test images that planning never used."""
     _require_training()
-    from planner.training.commands.verify import verify as verify_run
+    from planner.training import verify as verify_run
 
-    from ..output.document import as_text
-    from ..quantities import parse_number, parse_percent
-
-    floor = parse_percent("--require", require) or 0
-    radius = None if epsilon is None else parse_number("--epsilon", epsilon)
-    found = verify_run(folder, count=images, epsilon=radius, **source)
-    click.echo(as_json(found.record()) if file_format == "json" else as_text(found.blocks()), nl=False)
-    if found.worst_case < floor:
-        raise PlannerError(f"{found.worst_case:.2f}% is below the required {floor:g}%")
+    _assess(verify_run, destination, options)
 
 
 @click.command()
@@ -169,4 +209,4 @@ def export(folder: Path, output: Path, trust: bool) -> None:
     click.echo(f"Wrote {output}. Use it as: model = tf.saved_model.load({str(output)!r}); model.serve(images)")
 
 
-COMMANDS = [measure, run, verify, predict, export]
+COMMANDS = [evaluate, measure, run, verify, predict, export]

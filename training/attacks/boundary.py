@@ -129,9 +129,9 @@ class BoundarySearch:
             points = self._project(points, normals, limits - overshoot * np.maximum(reach, least))
         self.offer(rows, points)
 
-    def bisect(self, rows: Array, points: Array, halvings: int = 10) -> None:
+    def bisect(self, rows: Array, points: Array, halvings: int = 10, from_share: float = 0) -> None:
         """Shorten fooling points along the line to their originals. This needs no gradient."""
-        near, far = self.originals[rows], points
+        near, far = (1 - from_share) * self.originals[rows] + from_share * points, points
         for _ in range(halvings):
             middle = (near + far) / 2
             fooling = self.offer(rows, middle)[:, None]
@@ -187,9 +187,14 @@ def margin_and_gradient(target: Targets, images: Tensor, labels: Tensor, rivals:
     with tf.GradientTape() as tape:
         tape.watch(images)
         logits = target.logits(images)
-    true, others = (values[:, 0] for values in split_logits(logits, labels))
+    weights = rival_weights(logits, labels, rivals[:, None])
+    return [logits[:, 0], tf.reduce_sum(weights * logits, (1, 2)), gradient(tape, logits, images, weights)]
+
+
+def rival_weights(logits: Tensor, labels: Tensor, rivals: Tensor) -> Tensor:
+    """1 on the true logit and -1 on the rival's, per image and target."""
+    true, others = split_logits(logits, labels)
     leader = tf.argmax(others, -1, output_type=tf.int32)
     # Whichever class has already overtaken the true one is at least as good as the chosen rival.
     rivals = tf.where((rivals == BEST_RIVAL) | (tf.reduce_max(others, -1) > true), leader, rivals)
-    weights = (tf.one_hot(labels, others.shape[-1]) - tf.one_hot(rivals, others.shape[-1]))[:, None]
-    return [logits[:, 0], tf.reduce_sum(weights * logits, (1, 2)), gradient(tape, logits, images, weights)]
+    return tf.one_hot(labels, others.shape[-1])[:, None] - tf.one_hot(rivals, others.shape[-1])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ..backend import Tensor, tf
 from ..threat import Threat
+from ..threat.norm import pixel_axes
 
 
 class Position(NamedTuple):
@@ -36,11 +37,10 @@ def descend(
         if along_walls:
             # In arithmetic, which TensorFlow does several times as fast as comparisons.
             slope = tf.maximum(slope, 0.0) * tf.sign(at.points) + tf.minimum(slope, 0.0) * tf.sign(1 - at.points)
-        direction, heading = threat.steepest(slope), at.heading
+        heading = at.heading
         if momentum is not None:
-            heading = momentum * heading + direction
-            direction = threat.steepest(heading)
-        moved = Position(threat.project(at.points - size_at(number) * direction, images), heading, notes)
+            slope = heading = momentum * heading + tf.math.l2_normalize(slope, pixel_axes(slope), 1e-36)
+        moved = Position(threat.project(at.points - size_at(number) * threat.steepest(slope), images), heading, notes)
         return number + 1, tf.nest.map_structure(_shaped_like, moved, at)
 
     if not isinstance(steps, int):

@@ -40,8 +40,12 @@ def rescue(search: BoundarySearch, rows: Array) -> None:
 
 def _decouple_direction_and_norm(search: BoundarySearch, rows: Array) -> None:
     """DDN (Rony et al., 2019): step downhill, then shrink the radius if fooled and grow it if not."""
-    originals, unit = search.originals[rows], search.norm.unit
-    points, radius = originals, np.ones(len(rows), np.float32)
+
+    def unit(shifts: Array) -> Array:
+        return shifts / np.maximum(search.norm.lengths(shifts), 1e-18)[:, None]
+
+    points = originals = search.originals[rows]
+    radius = np.ones(len(rows), np.float32)
     for size in 0.01 + 0.99 * (1 + np.cos(np.linspace(0, np.pi, _DDN_STEPS, dtype=np.float32))) / 2:
         margins, slopes, fooling = search.linearise(rows, points, search.best_rivals(rows))
         standing = (margins > 0) | fooling[:, None]

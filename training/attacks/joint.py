@@ -16,7 +16,6 @@ from .rounding import draw_back, round_across
 from .targets import Model, flat, prepare, targets_of
 
 _CURVED = 0.8
-_FOCUS_STEPS = 24
 _SWITCH_WIDTH = 3
 
 
@@ -32,7 +31,6 @@ def joint(
     steps: int = 8,
     candidates: int = 9,
     starts: Sequence[Array] = (),
-    focus: float | None = None,
     norm: str = "l2",
 ) -> Array:
     """Find the shortest example that all `models` get wrong, for each image.
@@ -40,7 +38,7 @@ def joint(
     `steps` is the length of a walk along one boundary; several targets without starts get twice as many.
     `candidates` is the number of wrong classes weighed as the first rival.
     `starts` are batches of examples made for related targets, which the search may begin from.
-    `focus` is a radius: images that end just outside it get longer walks towards other classes.
+    `norm` is "l2" or "linf".
     """
     together, images, labels = prepare(models, images, labels)
     targets = [targets_of([model], together.image_shape) for model in models]
@@ -56,13 +54,6 @@ def joint(
         if len(models) > 1:
             _switch_rivals(search, np.flatnonzero(~search.settled), steps)
         round_across(search, points)
-        draw_back(search)
-        if focus is not None:
-            reach, ranks = (1.6, 5) if len(models) == 1 else (1.25, 2)
-            near = np.flatnonzero((search.norms > focus) & (search.norms < reach * focus) & ~search.settled)
-            if len(models) > 1:
-                _switch_rivals(search, near, _FOCUS_STEPS)
-            try_other_rivals(search, near, _FOCUS_STEPS, ranks)
         rescue(search, np.flatnonzero(np.isinf(search.norms)))
         draw_back(search)
         result[part] = search.as_images(search.best)

@@ -47,7 +47,7 @@ def _buy_pixels(search: BoundarySearch, index: int, levels: Levels, rows: Array,
         wanted = levels.of(points) - np.sign(slope).astype(int)
         moved = levels.nearest(originals, wanted.clip(0, top))
         gain = np.abs(slope) / top * ((wanted >= 0) & (wanted <= top))
-        price = np.maximum(norm.prices(moved - originals) - norm.prices(points - originals), 1e-12)
+        price = np.maximum(norm.prices(moved - originals) - norm.prices(points - originals), 1e-24)
         order = np.argsort(-gain / price, axis=1)
         ordered_gain = np.take_along_axis(gain, order, 1)
         # Buy half of the remaining margin at a time, since the gradient changes on the way.

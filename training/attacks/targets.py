@@ -86,9 +86,7 @@ class Targets:
         return np.concatenate([self.run(Targets.logits, images[part]) for part in self.batches(len(images))])
 
     def fooled(self, images: Array, labels: Array) -> Array:
-        """Shaped (image, target). An answer that is not a number is no right answer."""
-        logits = self.predict(images)
-        return (logits.argmax(-1) != labels[:, None]) | np.isnan(logits).any(-1)
+        return is_wrong(self.predict(images), labels)
 
     def in_batches(self, attack: Callable[[Array, Array], Array], images: Array, labels: Array) -> Array:
         if not len(images):
@@ -137,6 +135,11 @@ def prepare(models: Sequence[Model], images: Any, labels: Any) -> tuple[Targets,
         raise InputError("images must be a batch with every value in [0, 1]")
     targets = targets_of(models, images.shape[1:])
     return targets, images, as_labels(np.asarray(labels), len(images), "labels", targets.classes)
+
+
+def is_wrong(logits: Array, labels: Array) -> Array:
+    """Shaped (image, target). An answer that is not a number is no right answer."""
+    return (logits.argmax(-1) != labels[:, None]) | np.isnan(logits).any(-1)
 
 
 def margins(logits: Tensor, labels: Tensor) -> Tensor:

@@ -68,24 +68,27 @@ def _adversarial_loss(
 
 def _perturb(model: Any, images: Tensor, labels: Tensor, threat: Threat, steps: int) -> Tensor:
     """PGD for very few steps, of which the first spans the radius."""
+    # From the batch, so that a resumed run draws the same.
+    seed = [tf.reduce_sum(labels * tf.range(tf.size(labels))), tf.math.count_nonzero(images > 0.5, dtype=tf.int32)]
 
     def slope_at(step: int, at: Position) -> tuple[Tensor, Any]:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(at.points)
             logits = tf.cast(call(model, at.points), tf.float32)
-            logits = logits if step else logits + _rival_noise(logits, images, labels)
+            logits = logits if step else logits + _rival_noise(logits, seed)
             safety = -steady_loss(labels, logits[:, None])
         return tape.gradient(safety, at.points), ()
 
+    start = threat.training_start(images, seed[::-1])
+    # Around the noisy start, as in N-FGSM (de Jorge et al., 2022): a network learns to defeat one projected step.
+    centre = start if steps == 1 else images
     return descend(
-        slope_at, lambda step: threat.radius / (1 + 0.2 * step), images, threat, Position(images), steps
+        slope_at, lambda step: threat.radius / (1 + 0.2 * step), centre, threat, Position(start), steps
     ).points
 
 
-def _rival_noise(logits: Any, images: Any, labels: Any) -> Any:
+def _rival_noise(logits: Any, seed: Any) -> Any:
     """Gumbel noise, which varies the wrong class aimed at. A network learns to guard only those that it meets."""
-    # Seeded by the batch, so that a resumed run draws the same.
-    seed = [tf.reduce_sum(labels * tf.range(tf.size(labels))), tf.math.count_nonzero(images > 0.5, dtype=tf.int32)]
     return -_RIVAL_NOISE * tf.math.log(
         -tf.math.log(tf.random.stateless_uniform(tf.shape(logits), seed, 1e-6, 1 - 1e-6))
     )

@@ -23,8 +23,10 @@ def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
     yield Component("clf", [given if recipe.classifier else _victim(recipe, "clf", 0)], about="the ordinary classifier")
 
     variants = [_victim(recipe, f"clf-variant-{n}", n) for n in range(1, recipe.networks.variants + 1)]
+    # The paper's FGS is in L2, at a radius of its own.
+    fgs = {} if recipe.norm == "l2" else {"norm": recipe.norm, "epsilon": recipe.radius}
     examples = [
-        Examples(f"{method}-on-{victim}", method, victim, count)
+        Examples(f"{method}-on-{victim}", method, victim, count, fgs if method == "fgs" else {})
         for victim in ("clf", *(variant.name for variant in variants))
         for method, count in recipe.dae_examples
         if count

@@ -1,7 +1,8 @@
 """Progress on standard error."""
 
 import sys
-from typing import Any
+import time
+from typing import Any, Self
 
 from tqdm import tqdm
 
@@ -18,6 +19,36 @@ def progress_bar(title: str, total: int, done: int = 0, delay: float = 0) -> Any
         miniters=1,
         smoothing=0.1,
     )
+
+
+class JobBar:
+    """One bar for a job whose size is only estimated, with the figures so far beside it."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline, self._started, self._shown = deadline, time.time(), 0.0
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def is_due(self) -> bool:
+        return time.time() - self._shown > (0.2 if sys.stderr.isatty() else 30)
+
+    def show(self, share: float, figures: str) -> None:
+        self._shown = time.time()
+        spent = self._shown - self._started
+        left = max(0, min(spent * (1 - share) / max(share, 1e-3), self._deadline - self._shown))
+        times = f"{tqdm.format_interval(spent)} spent, {tqdm.format_interval(left)} left"
+        text = f"|{{bar:12}}| {times}; {'holds' if share == 1 else 'at most'} {figures}"
+        if self._bar is None:
+            self._bar = tqdm(total=1, initial=share, bar_format=text)
+        else:
+            self._bar.n, self._bar.bar_format = share, text
+            self._bar.refresh()
 
 
 def say(message: str) -> None:

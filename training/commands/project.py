@@ -1,16 +1,17 @@
 """What `measure`, `run` and `verify` start from: a recipe joined with its data, its files and the catalogue."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from planner.errors import InputError, require_extra
-from planner.files import decode, read_bytes
+from planner.files import Arrays, decode, read_bytes
 
 from ..artifacts.digests import key_of
 from ..artifacts.folder import Folder
 from ..datasets import Dataset, load_dataset
+from ..datasets.arrays import Images
 from ..datasets.shards import Shards, put_images
 from ..graph import TrainingGraph
 from ..inputs import CONVENTIONS
@@ -77,23 +78,30 @@ def open_executor(folder: Folder, workers: Workers) -> Iterator[Executor]:
 
 def open_project(recipe: Recipe, folder: Folder, executor: Executor) -> Project:
     """Read the user's files and data, and check that their model fits them."""
-    code = decode(read_bytes(Path(recipe.code)), recipe.code) if recipe.code else None
-    setting, model_shape, calibration = Setting(recipe=recipe, code=code), None, None
-    if recipe.classifier:
-        classifier = folder.store.put(_model_file(Path(recipe.classifier)))
-        setting = setting.model_copy(update={"classifier": classifier})
-        model_shape = executor.run(FindImageShape(setting))
+    (setting, model_shape), calibration = users_files(recipe, executor), None
     data = read_data(recipe, executor, model_shape)
     setting = setting.model_copy(update={"shape": data.shape, "class_names": data.class_names})
     # What was found out is written down, so that whatever repeats this recipe finds the same.
-    found: dict[str, object] = {"resize": recipe.resizing, "epsilon": recipe.radius}
+    found: dict[str, object] = {"resize": recipe.resizing, "epsilon": recipe.radius_for(data.shape)}
     if recipe.classifier:
-        count = sorted([_CALIBRATION_VALUES // data.train.pixels[0].size, *_CALIBRATION_IMAGES])[1]
-        calibration = executor.run(Calibrate(setting, put_images(folder.store, data.train[:count])))
+        calibration = executor.run(Calibrate(setting, put_images(folder.store, calibration_sample(data.train))))
         found["inputs"] = calibration.inputs.name if calibration.inputs.name in CONVENTIONS else None
         say(f"Your model gets {calibration.accuracy:.1f}% of training images right, with {fed_as(calibration)}")
     changes = {"recipe": recipe.model_copy(update=found), "inputs": calibration and calibration.inputs}
     return project_of(setting.model_copy(update=changes), data, folder, executor, calibration)
+
+
+def users_files(recipe: Recipe, executor: Executor) -> tuple[Setting, tuple[int, ...] | None]:
+    """A setting that has the user's Python file and model, and the shape of image that the model takes."""
+    code = decode(read_bytes(Path(recipe.code)), recipe.code) if recipe.code else None
+    if not recipe.classifier:
+        return Setting(recipe=recipe, code=code), None
+    setting = Setting(recipe=recipe, code=code, classifier=executor.store.put(_model_file(Path(recipe.classifier))))
+    return setting, executor.run(FindImageShape(setting))
+
+
+def calibration_sample(images: Images) -> Images:
+    return images[: sorted([_CALIBRATION_VALUES // images.pixels[0].size, *_CALIBRATION_IMAGES])[1]]
 
 
 def project_of(
@@ -107,7 +115,11 @@ def project_of(
 
 
 def read_data(recipe: Recipe, executor: Executor, shape: tuple[int, ...] | None) -> Dataset:
-    return load_dataset(recipe, lambda name: executor.store.arrays(executor.run(Download(name))), shape)
+    return load_dataset(recipe, downloader(executor), shape)
+
+
+def downloader(executor: Executor) -> Callable[[str], Arrays]:
+    return lambda name: executor.store.arrays(executor.run(Download(name)))
 
 
 def fed_as(calibration: Calibration) -> str:
@@ -117,5 +129,5 @@ def fed_as(calibration: Calibration) -> str:
 def _model_file(path: Path) -> bytes:
     if not path.is_file():
         cause = "a folder, such as a SavedModel, cannot be measured" if path.is_dir() else "no such file"
-        raise InputError(f"{path}: {cause}; name a .keras or .h5 file with --classifier")
+        raise InputError(f"{path}: {cause}; name a .keras or .h5 file")
     return read_bytes(path, _MAX_MODEL_BYTES)

@@ -42,9 +42,16 @@ class Images:
 
 @dataclass(frozen=True)
 class RawData:
-    train: Images
+    train: Images | None
+    """Or all images, if the data is not split."""
     test: Images | None
     class_names: tuple[str, ...] = ()
+    is_split: bool = True
+
+
+def shuffled_order(count: int) -> Array:
+    # Not the recipe's seed: studies with different seeds should share their test images.
+    return np.random.RandomState(0).permutation(count)
 
 
 def from_arrays(arrays: Arrays, source: str) -> RawData:
@@ -59,14 +66,15 @@ def from_arrays(arrays: Arrays, source: str) -> RawData:
                 return Images(pixels, as_labels(named[labels], len(pixels), f"{source}: {labels}"))
         return None
 
-    train = split(("x_train", "y_train"), ("train_images", "train_labels"), ("x", "y"), ("images", "labels"))
-    if train is None:
-        raise InputError(f"{source}: expected x_train and y_train (and x_test, y_test), not {some_of(arrays)}")
+    named_train = split(("x_train", "y_train"), ("train_images", "train_labels"))
+    train = named_train or split(("x", "y"), ("images", "labels"))
     test = split(("x_test", "y_test"), ("test_images", "test_labels"))
-    if test is not None and test.pixels.shape[1:] != train.pixels.shape[1:]:
+    if train is None and test is None:
+        raise InputError(f"{source}: expected x_train and y_train, or x_test and y_test, not {some_of(arrays)}")
+    if train and test and test.pixels.shape[1:] != train.pixels.shape[1:]:
         shapes = f"{train.pixels.shape[1:]} and {test.pixels.shape[1:]}"
         raise InputError(f"{source}: the training and test images differ in shape: {shapes}")
-    return RawData(train, test)
+    return RawData(train, test, is_split=bool(named_train or test))
 
 
 def read_npz(path: Path) -> RawData:

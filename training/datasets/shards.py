@@ -39,8 +39,8 @@ class Shards(BaseModel, frozen=True):
     pixels: tuple[Digest, ...]
     labels: Digest
 
-    def read(self, artifacts: Artifacts) -> Images:
-        return Images(Rows(artifacts, self.pixels)[:], artifacts.array(self.labels))
+    def read(self, artifacts: Artifacts, rows: slice | Array = slice(None)) -> Images:
+        return Images(Rows(artifacts, self.pixels)[rows], artifacts.array(self.labels)[rows])
 
 
 def put_images(artifacts: Artifacts, images: Images) -> Shards:

@@ -14,7 +14,7 @@ from planner.paths import DATA_NAMES
 
 from ..artifacts.digests import key_of
 from ..recipe import Recipe
-from .arrays import Images, RawData, from_arrays, idx_files, read_idx, read_npz
+from .arrays import Images, RawData, from_arrays, idx_files, read_idx, read_npz, shuffled_order
 from .folders import read_class_folders
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 10_000
@@ -40,24 +40,51 @@ class Dataset:
         return key_of(self.shape, sorted(zip(self.train.digests(), self.train.labels.tolist(), strict=True)))
 
 
+@dataclass(frozen=True)
+class Sample:
+    """Shuffled test images, for a model that is already trained."""
+
+    images: Images
+    class_names: tuple[str, ...]
+    is_from_files: bool
+    is_split: bool
+    """Whether the data itself calls them test images."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.images.pixels.shape[1:]
+
+
+def load_test_images(
+    recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[int, ...] | None, count: int
+) -> Sample:
+    raw = _read(recipe, download, model_shape, count)
+    images = raw.test if raw.is_split else raw.train
+    if images is None:
+        raise InputError(
+            f"{recipe.data}: it has training images alone, on which a model looks better than it is; "
+            "add test/, or x_test and y_test"
+        )
+    is_from_files = bool(raw.class_names)
+    images = images if is_from_files else _shuffled(images)[:count]
+    return Sample(images, _class_names(raw, recipe), is_from_files, raw.is_split)
+
+
 def load_dataset(
     recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[int, ...] | None = None
 ) -> Dataset:
     raw = _read(recipe, download, model_shape)
+    if raw.train is None:
+        raise InputError(f"{recipe.data}: it has test images alone; training needs train/, or x_train and y_train")
     if raw.test is None and recipe.classifier:
         raise InputError(
             f"{recipe.data}: your model has probably seen these images, so the data must bring its own test "
             "split: train/ and test/ folders, or x_test and y_test"
         )
     train, test = _shuffled(raw.train), raw.test
-    classes = 1 + max(int(split.labels.max()) for split in (train, test) if split is not None)
     if len(np.unique(train.labels)) < 2:
         raise InputError(f"{recipe.data}: the training images need at least two classes")
-    names = raw.class_names or recipe.classes or tuple(map(str, range(classes)))
-    if len(names) == classes - 1 and train.labels.min() == 1:
-        raise InputError(f"{recipe.data}: the labels run from 1, but classes are numbered from 0; subtract 1")
-    if len(names) < classes:
-        raise InputError(f"{recipe.data}: the labels run to {classes - 1}, but --classes names {len(names)}")
+    names = _class_names(raw, recipe)
     if test is None:
         train, test = _hold_out(train)
     if recipe.evaluate_on == "validation":
@@ -69,7 +96,20 @@ def load_dataset(
     return Dataset(train[: recipe.train_images], unseen, names, len(test) - len(unseen), bool(raw.class_names))
 
 
-def _read(recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[int, ...] | None) -> RawData:
+def _class_names(raw: RawData, recipe: Recipe) -> tuple[str, ...]:
+    labels = np.concatenate([split.labels for split in (raw.train, raw.test) if split])
+    classes = 1 + int(labels.max())
+    names = raw.class_names or recipe.classes or tuple(map(str, range(classes)))
+    if len(names) == classes - 1 and labels.min() == 1:
+        raise InputError(f"{recipe.data}: the labels run from 1, but classes are numbered from 0; subtract 1")
+    if len(names) < classes:
+        raise InputError(f"{recipe.data}: the labels run to {classes - 1}, but --classes names {len(names)}")
+    return names
+
+
+def _read(
+    recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[int, ...] | None, sample: int | None = None
+) -> RawData:
     if recipe.data == "sample":
         return read_npz(Path(str(files("planner.data"))) / "samples" / "fashion-mnist.npz")
     if recipe.data in DATA_NAMES:
@@ -83,12 +123,11 @@ def _read(recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[
         return read_idx(path.parent) if path in idx_files(path.parent).values() else read_npz(path)
     if idx_files(path):
         return read_idx(path)
-    return read_class_folders(path, model_shape or recipe.image_size, recipe)
+    return read_class_folders(path, model_shape or recipe.image_size, recipe, sample)
 
 
 def _shuffled(images: Images) -> Images:
-    # Not the recipe's seed: studies with different seeds should share their test images.
-    return images[np.random.RandomState(0).permutation(len(images))]
+    return images[shuffled_order(len(images))]
 
 
 def _hold_out(images: Images) -> tuple[Images, Images]:

@@ -16,7 +16,7 @@ from ..backend import tf
 from ..datasets.arrays import Images
 from ..inputs import CONVENTIONS, Inputs, normalised, stated_inputs
 from ..setting import Setting
-from .gradients import examine, gradient_fit
+from .gradients import Model, examine, gradient_fit
 from .model_file import declares_bytes
 from .user_model import UserModel
 
@@ -28,7 +28,7 @@ _PLAUSIBLE_SPREAD = 0.2, 100
 
 @dataclass(frozen=True)
 class _Fed:
-    """A model's answers to the training images under one convention."""
+    """A model's answers to the sample under one convention."""
 
     inputs: Inputs
     logits: Array
@@ -62,7 +62,7 @@ class _Fed:
         return bool(gains.mean() > max(3 * gains.std() / np.sqrt(len(gains)), by * other.losses.mean(), 0.003))
 
 
-def calibrate(model: Any, setting: Setting, sample: Images) -> tuple[Inputs, str, float]:
+def calibrate(model: Any, setting: Setting, sample: Images, split: str) -> tuple[Inputs, str, float]:
     """The model's inputs, what settled them, and its accuracy with them."""
     layer, source, images = UserModel(model, setting), str(setting.recipe.classifier), sample.scaled()
     answer = tf.function(layer.logits, autograph=False).get_concrete_function(tf.TensorSpec((None, *setting.shape)))
@@ -75,7 +75,7 @@ def calibrate(model: Any, setting: Setting, sample: Images) -> tuple[Inputs, str
     stated = stated_inputs(setting.recipe, setting.shape[-1])
     named = [inputs for inputs in CONVENTIONS.values() if len(inputs.offset) in (1, setting.shape[-1])]
     tried = [feed(inputs) for inputs in ([stated] if stated else named)]
-    _check_classes(tried, setting, source)
+    _check_classes(tried, setting, source, split)
     if not np.allclose(feed(tried[0].inputs).logits, tried[0].logits, atol=1e-4 * tried[0].spread):
         raise InputError(f"{source}: its answers vary between calls; a layer may be called with training=True")
     if stated:
@@ -94,16 +94,20 @@ def calibrate(model: Any, setting: Setting, sample: Images) -> tuple[Inputs, str
     listed = "".join(f"\n  {fed.accuracy:6.1%}  {_option(fed.inputs)}" for fed in (*tried, own))
     raise InputError(
         f"{source}: it is not clear which preprocessing the model expects, and with the wrong one it is another "
-        f"function. Its accuracy on {len(sample):,} training images, where guessing gets {_chance(sample.labels):.0%}:"
+        f"function. Its accuracy on {len(sample):,} {split} images, where guessing gets {_chance(sample.labels):.0%}:"
         f"{listed}\nPass the option that matches its training, or its own --mean and --std"
     )
 
 
-def require_useful_gradient(layer: UserModel, source: str, sample: Images) -> None:
+def has_useful_gradient(model: Model, sample: Images) -> bool:
     # Off the grid of 256 levels, where a model that nearly rounds is flat.
     images = sample[:16].scaled()
     images = np.clip(images + np.random.default_rng(0).uniform(-2, 2, images.shape) / 255, 0, 1).astype(np.float32)
-    if gradient_fit(examine(layer, images.shape[1:]).model, images) < _LEAST_FIT:
+    return gradient_fit(model, images) >= _LEAST_FIT
+
+
+def require_useful_gradient(layer: UserModel, source: str, sample: Images) -> None:
+    if not has_useful_gradient(examine(layer, sample.pixels.shape[1:]).model, sample):
         raise InputError(
             f"{source}: some step in it hides its gradient, in a way that the attacks cannot see through, so every "
             "figure would flatter it. Look for integer arithmetic, a call out of TensorFlow, or outputs that saturate; "
@@ -139,7 +143,7 @@ def _is_exact(best: _Fed, tried: list[_Fed], feed: Callable[[Inputs], _Fed], ima
     return is_scale_known and not any(other.beats(best, by=0.05) for other in (*tried, *scaled, *others))
 
 
-def _check_classes(tried: list[_Fed], setting: Setting, source: str) -> None:
+def _check_classes(tried: list[_Fed], setting: Setting, source: str, split: str) -> None:
     labels, classes, outputs = tried[0].labels, len(setting.class_names), tried[0].logits.shape[1]
     if outputs == classes - 1 and labels.min() == 1:
         raise InputError(
@@ -147,13 +151,14 @@ def _check_classes(tried: list[_Fed], setting: Setting, source: str) -> None:
             "from 0; subtract 1 from the labels"
         )
     if outputs != classes:
-        raise InputError(f"{source}: the model has {outputs} outputs, but the data has {classes} classes")
+        hint = ". If the arrays merely lack the last ones, name all with --classes" if outputs > classes else ""
+        raise InputError(f"{source}: the model has {outputs} outputs, but the data has {classes} classes{hint}")
     best = max(fed.accuracy for fed in tried)
     reordered, order = max(_best_class_order(fed, classes) for fed in tried)
     if reordered > best + 0.05 and reordered > (1 + _chance(labels)) / 2:
         names = ",".join(setting.class_names[label] for label in order)
         raise InputError(
-            f"{source}: it gets {best:.0%} of training images right, but {reordered:.0%} with its classes in "
+            f"{source}: it gets {best:.0%} of {split} images right, but {reordered:.0%} with its classes in "
             f"another order. For class folders, pass --classes {names}; for arrays, renumber the labels so"
         )
 

@@ -40,7 +40,7 @@ def open_model(content: bytes, source: str, custom_objects: Mapping[str, Any]) -
             if unknown := re.search(r"(?:Could not locate \w+|Unknown \w+:) '(?:\w+>)?([^']+)'", text):
                 raise InputError(
                     f"{source}: it uses {unknown[1]}, which is not part of Keras. Define that in a Python file, "
-                    'and name the file in your recipe, as in code = "layers.py"'
+                    'and name the file in your recipe, as in code = "layers.py", or give it to evaluate with --code'
                 ) from error
             raise InputError(f"{source}: Keras cannot load it: {last_cause(text)}") from error
     return model

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from planner.errors import InputError
+from planner.norm import Norm
 from planner.paths import rebased
 from planner.schema import validate
 
@@ -24,6 +25,7 @@ class PlanNotes(Value, frozen=True):
 
     objective: str
     against: str
+    norm: Norm = "l2"
     epsilon: float | None = None
     min_clean: float | None = None
     score: float | None = None
@@ -49,6 +51,8 @@ class RunRecord(Value, frozen=True):
     data: str | None = None
     planning_images: str | None = None
     """Digests of the training images, and of the images that the study used."""
+    study: str | None = None
+    """The study's folder, as seen from the run's. It may have the undefended model."""
 
 
 class Trained:

@@ -1,7 +1,7 @@
 """Stages that need no gradient descent: making adversarial examples, and closed-form weights."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ class Examples:
     method: str
     victim: str
     count: int
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Keyword arguments for the attack."""
     build = None
 
     @property
@@ -30,7 +32,7 @@ class Examples:
         return [stage_of(self.victim)]
 
     def identity(self) -> object:
-        return [self.method, self.count]
+        return [self.method, self.count, *sorted(self.options.items())]
 
     def revisions(self) -> tuple[int, ...]:
         return (revisions.ATTACKS[self.method],)
@@ -46,7 +48,7 @@ class Examples:
             labels = workshop.labels[done : done + count]
             if workshop.allows_stand_ins:  # An untrained victim misreads most images, which would end the attack early.
                 labels = np.argmax(victim(images), 1)
-            return attack([victim], images, labels).astype(np.float16)
+            return attack([victim], images, labels, **self.options).astype(np.float16)
 
         return _Work(perturb)
 

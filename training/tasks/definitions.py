@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from planner.files import Array
+from planner.norm import Norm
 
 from .. import revisions
 from ..artifacts.digests import Digest, key_of
 from ..datasets.shards import Shards
+from ..effort import Effort
 from ..graph import TrainingGraph
 from ..inputs import Inputs
 from ..progress import Piece
@@ -49,6 +51,33 @@ class Judged(Value, frozen=True):
 
 
 @dataclass(frozen=True)
+class GradientCheck:
+    is_bridged: bool
+    is_useful: bool
+    rounds_pixels: bool
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    misread: Array
+    """Shaped (image, defense)."""
+    rivals: Array
+    """The likeliest wrong classes, shaped (image, defense, rank)."""
+    gradients: dict[str, GradientCheck]
+
+
+@dataclass(frozen=True)
+class Probed:
+    """Per image attacked. `fooled` and `answers` have a column for each defense."""
+
+    closeness: Array
+    norms: Array
+    fooled: Array
+    answers: Array
+    examples: dict[int, Array]
+
+
+@dataclass(frozen=True)
 class DescribeMachine(Task[Machine]):
     pass
 
@@ -69,6 +98,8 @@ class FindImageShape(Task[tuple[int, ...] | None]):
 class Calibrate(Task[Calibration]):
     setting: Setting
     sample: Shards
+    split: str = "training"
+    """With test images there is no training to protect, so a model without a useful gradient is let through."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +171,30 @@ class Judge(Task[Judged]):
         defenses = list(map(self.networks.contents, self.networks.defenses))
         how = self.networks.setting.recipe.norm, self.radius, revisions.JUDGING
         return key_of(defenses, self.images, self.examples, how)
+
+
+@dataclass(frozen=True)
+class Survey(Task[Surveyed]):
+    networks: Networks
+    images: Shards
+
+
+@dataclass(frozen=True)
+class Probe(Task[Probed]):
+    """One descent for these rows of the images, judged on every defense. Without an effort, the joint attack."""
+
+    networks: Networks
+    images: Shards
+    targets: tuple[str, ...]
+    rows: Array
+    rivals: Array
+    norm: Norm
+    radius: float
+    effort: Effort | None
+    seed: int
+    deadline: float
+    shown: int
+    """The examples of rows below this come back too."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,18 +16,18 @@ from planner.files import Array, Arrays
 
 from ..artifacts.digests import Digest
 from ..artifacts.store import Artifacts
-from ..attacks import METHODS
+from ..attacks import METHODS, probes
 from ..attacks.joint import MissedImagesWarning
 from ..attacks.judge import judge
-from ..attacks.targets import targets_of
+from ..attacks.targets import examined, targets_of
 from ..backend import keras
 from ..graph import TrainingGraph
-from ..models.calibration import calibrate, require_useful_gradient
+from ..models.calibration import calibrate, has_useful_gradient, require_useful_gradient
 from ..models.model_file import image_shape, last_cause
 from ..progress import Piece
 from ..serving.deployment import Deployment
 from ..serving.loader import Loader
-from ..setting import Setting
+from ..setting import Networks, Setting
 from ..stages.declarations import Runner
 from . import definitions as tasks
 from .definitions import Result, StageWork, Task
@@ -48,7 +48,8 @@ def perform(task: Task[Result], work: Path | None, sent: dict[Digest, bytes]) ->
     """The result, and the artifacts made for it. Inputs are in the directory `work`, or else `sent`."""
     _ARTIFACTS.work, _ARTIFACTS.held = work, dict(sent)
     try:
-        result = _PERFORMERS[type(task)](task)
+        with warnings.catch_warnings(action="ignore", category=MissedImagesWarning):  # The command counts them.
+            result = _PERFORMERS[type(task)](task)
     except PlannerError:
         raise
     except Exception as error:
@@ -70,6 +71,10 @@ def _loader(setting: Setting) -> Loader:
     return _loaders[0]
 
 
+def _models(networks: Networks, names: Iterable[str]) -> list[Any]:
+    return [_loader(networks.setting).defense(networks, name) for name in names]
+
+
 @_performs(tasks.DescribeMachine)
 def _describe_machine(_: tasks.DescribeMachine) -> tasks.Machine:
     return describe_machine()
@@ -88,9 +93,10 @@ def _find_image_shape(task: tasks.FindImageShape) -> tuple[int, ...] | None:
 @_performs(tasks.Calibrate)
 def _calibrate(task: tasks.Calibrate) -> tasks.Calibration:
     sample = task.sample.read(_ARTIFACTS)
-    inputs, reason, accuracy = calibrate(_loader(task.setting).users_file(), task.setting, sample)
+    inputs, reason, accuracy = calibrate(_loader(task.setting).users_file(), task.setting, sample, task.split)
     setting = task.setting.model_copy(update={"inputs": inputs})
-    require_useful_gradient(_loader(setting).user_model(), str(setting.recipe.classifier), sample)
+    if task.split == "training":
+        require_useful_gradient(_loader(setting).user_model(), str(setting.recipe.classifier), sample)
     return tasks.Calibration(inputs=inputs, reason=reason, accuracy=100 * accuracy)
 
 
@@ -165,15 +171,14 @@ def _add_architecture(task: tasks.AddArchitecture) -> Digest:
 
 @_performs(tasks.RunAttack)
 def _run_attack(task: tasks.RunAttack) -> tasks.Attacked:
-    models = [_loader(task.networks.setting).defense(task.networks, name) for name in task.targets]
+    models = _models(task.networks, task.targets)
     shard = task.images.read(_ARTIFACTS)
     images, together = shard.scaled(), targets_of(models, shard.pixels.shape[1:])
     labels = together.predict(images).mean(1).argmax(1) if task.predicted_labels else shard.labels
     counters = {together, *(targets_of([model], images.shape[1:]) for model in models)}
     before = sum(counter.passes for counter in counters)
     starts = {"starts": [np.array(_ARTIFACTS.array(digest)) for digest in task.starts]} if task.starts else {}
-    with warnings.catch_warnings(action="ignore", category=MissedImagesWarning):  # The study counts them.
-        examples = METHODS[task.method](models, images, labels, **task.options, **starts)
+    examples = METHODS[task.method](models, images, labels, **task.options, **starts)
     forward, backward = np.asarray(sum(counter.passes for counter in counters) - before).tolist()
     return tasks.Attacked(examples=_ARTIFACTS.put_array(examples), passes=(forward, backward))
 
@@ -181,10 +186,46 @@ def _run_attack(task: tasks.RunAttack) -> tasks.Attacked:
 @_performs(tasks.Judge)
 def _judge(task: tasks.Judge) -> tasks.Judged:
     setting, shard = task.networks.setting, task.images.read(_ARTIFACTS)
-    models = [_loader(setting).defense(task.networks, name) for name in task.networks.defenses]
+    models = _models(task.networks, task.networks.defenses)
     examples = _ARTIFACTS.array(task.examples) if task.examples else shard.scaled()
     verdicts = judge(models, shard.scaled(), shard.labels, examples, setting.recipe.norm, task.radius)
     return tasks.Judged(verdicts=_ARTIFACTS.put_arrays(verdicts))
+
+
+@_performs(tasks.Survey)
+def _survey(task: tasks.Survey) -> tasks.Surveyed:
+    images, models = task.images.read(_ARTIFACTS), _models(task.networks, task.networks.defenses)
+    gradients = {}
+    for name, model in zip(task.networks.defenses, models, strict=True):
+        view = examined(model, images.pixels.shape[1:])
+        is_useful = has_useful_gradient(view.model, images)
+        gradients[name] = tasks.GradientCheck(view.model is not model, is_useful, view.levels is not None)
+    parts = (images[part] for part in targets_of(models, images.pixels.shape[1:]).batches(len(images)))
+    misread, rivals = zip(*(probes.survey(models, part.scaled(), part.labels) for part in parts), strict=True)
+    return tasks.Surveyed(np.concatenate(misread), np.concatenate(rivals), gradients)
+
+
+@_performs(tasks.Probe)
+def _probe(task: tasks.Probe) -> tasks.Probed:
+    chosen, models = task.images.read(_ARTIFACTS, task.rows), _models(task.networks, task.targets)
+    images = chosen.scaled()
+    if task.effort:
+        how = task.norm, task.radius, task.effort, task.seed, task.deadline
+        examples, closeness = probes.descend_within(models, images, chosen.labels, task.rivals, *how)
+    else:
+        examples, closeness = (
+            probes.walk_towards(models, images, chosen.labels, task.norm, task.radius),
+            np.zeros(len(images)),
+        )
+    # A point that fails against its targets may still fool another defense.
+    worth = (closeness <= 0) | (len(task.networks.defenses) > 1)
+    everyone, limit = _models(task.networks, task.networks.defenses), task.radius if task.effort else None
+    verdicts = judge(everyone, images[worth], chosen.labels[worth], examples[worth], task.norm, limit)
+    spread = {key: np.zeros((len(images), *values.shape[1:]), values.dtype) for key, values in verdicts.items()}
+    for key, values in verdicts.items():
+        spread[key][worth] = values
+    shown = np.flatnonzero((task.rows < task.shown) & spread["fooled"].any(1))
+    return tasks.Probed(closeness, **spread, examples={index: examples[index] for index in shown.tolist()})
 
 
 @lru_cache(maxsize=1)

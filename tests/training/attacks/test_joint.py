@@ -10,14 +10,15 @@ from planner.training.models.networks import BitDepth, chain
 
 
 def assert_optimal(models, images, labels):
-    examples = joint(models, images, labels)
-    assert all((model.answers(examples) != labels).all() for model in models)
-    assert ((examples >= 0) & (examples <= 1)).all()
-    assert norms(examples, images) == pytest.approx(optimum(models, images), rel=0.01)
+    for norm in "l2", "linf":
+        examples = joint(models, images, labels, norm=norm)
+        assert all((model.answers(examples) != labels).all() for model in models)
+        assert ((examples >= 0) & (examples <= 1)).all()
+        assert norms(examples, images, norm) == pytest.approx(optimum(models, images, norm), rel=0.01)
 
 
 @pytest.mark.parametrize("seeds", [(1,), (1, 2), (3, 4), (5, 6, 7), (8, 9, 10), (11, 12, 13, 14)])
-def test_within_one_percent_of_the_quadratic_program(seeds):
+def test_within_one_percent_of_the_quadratic_and_the_linear_program(seeds):
     assert_optimal([linear(seed) for seed in seeds], *near_grey(6))
 
 

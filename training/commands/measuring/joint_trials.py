@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from planner.norm import REACH, Norm
 from planner.sets import mask_of
 from planner.study.evidence import Evidence, without_redundant
 
@@ -12,12 +13,13 @@ from .trials import TargetSet, Trial, Trials, Verdict
 
 STEPS = 10
 """Longer walks than the attack's default, since plans rest on these figures."""
-RESTARTS = 6
+# Examples that are longer than so many times the reach of a study will not be shortened into it.
+_SLACK = 1.2
 
 
 class JointTrials:
-    def __init__(self, trials: Trials, radius: float, images: int) -> None:
-        self.trials, self.radius, self.images = trials, radius, min(images, len(trials.images))
+    def __init__(self, trials: Trials, norm: Norm, radius: float, images: int) -> None:
+        self.trials, self.norm, self.radius, self.images = trials, norm, radius, min(images, len(trials.images))
         self.final: dict[TargetSet, Trial] = {}
         """Each attacked set's trial with the shortest examples."""
         self.verdicts: dict[Trial, Verdict] = {}
@@ -27,10 +29,11 @@ class JointTrials:
         own: dict[TargetSet, Trial] = {(name,): self._joint((name,)) for name in self.trials.defenses}
         self._run("joint: each defense", own)
         donors = {targets: (trial, *(t for t in own.values() if t is not trial)) for targets, trial in own.items()}
-        self._run("transfer", {targets: Trial("transfer", targets, starts=donors[targets]) for targets in own})
-        options = {"focus": self.radius, "restarts": RESTARTS}
-        last = [Trial("tighten", targets, options, starts=(self.final[targets],)) for targets in own]
-        self.verdicts |= zip(last, self.trials.run("tighten", last, self.images), strict=True)
+        self._run(
+            "transfer",
+            {targets: Trial("transfer", targets, {"norm": self.norm}, starts=donors[targets]) for targets in own},
+        )
+        self._tighten("tighten", own)
 
     def attack_every_subset(self, defenses: Iterable[str]) -> None:
         chosen = [name for name in self.trials.defenses if name in set(defenses)]
@@ -39,7 +42,9 @@ class JointTrials:
 
     def attack(self, title: str, sets: Iterable[TargetSet]) -> None:
         """Each set begins from the examples of its subsets, which must have been attacked already."""
-        self._run(title, {targets: self._joint(targets) for targets in sets if targets not in self.final})
+        new = {targets: self._joint(targets) for targets in sets if targets not in self.final}
+        self._run(title, new)
+        self._tighten(f"{title}, tighten", new)
 
     def evidence(self, others: Iterable[Verdict]) -> Evidence:
         verdicts = [*others, *self.verdicts.values()]
@@ -55,7 +60,15 @@ class JointTrials:
 
     def _joint(self, targets: TargetSet) -> Trial:
         starts = tuple(self.final[subset] for subset in combinations(targets, len(targets) - 1) if subset)
-        return Trial("joint", targets, {"steps": STEPS, "focus": self.radius}, starts=starts)
+        return Trial("joint", targets, {"steps": STEPS, "norm": self.norm}, starts=starts)
+
+    def _tighten(self, title: str, sets: Iterable[TargetSet]) -> None:
+        """At every radius that a plan may ask for, and not just the study's own."""
+        options, trials = {"longest": _SLACK * REACH * self.radius, "norm": self.norm}, {}
+        for targets in sets:
+            subsets = (self.final[subset] for subset in combinations(targets, len(targets) - 1) if subset)
+            trials[targets] = Trial("tighten", targets, options, starts=(self.final[targets], *subsets))
+        self._run(title, trials)
 
     def _run(self, title: str, trials: Mapping[TargetSet, Trial]) -> None:
         self.verdicts |= zip(trials.values(), self.trials.run(title, list(trials.values()), self.images), strict=True)

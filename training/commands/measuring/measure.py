@@ -40,7 +40,7 @@ def measure(
         say(f"{len(data.train):,} training images, {len(data.test):,} test images{dropped}")
         if data.is_from_files:
             say(f"Images are resized to {data.shape[0]} by {data.shape[1]}, by the method --resize {recipe.resizing}")
-        say(f"Recipe {recipe.name}, radius {radius_text('l2', recipe.radius)}")
+        say(f"Recipe {recipe.name}, radius {radius_text(recipe.norm, project.recipe.radius)}")
         say(f"{project.machine.hardware}, {project.precision}")
         stages = StageCache(project)
         stages.migrate()

@@ -62,11 +62,13 @@ def gallery_of(found: Measurements) -> Gallery | None:
         return None
     singles = [joint.final[name,] for name in trials.defenses]
     verdicts = [joint.verdicts[trial] for trial in singles]
+    names = np.array(trials.networks.setting.class_names)
     return Gallery(
         defenses=trials.defenses,
-        classes=[trials.networks.setting.class_names[label] for label in trials.images.labels[shown]],
+        classes=names[trials.images.labels[shown]].tolist(),
         originals=trials.images.pixels[shown],
         examples=np.rint([255 * trials.first_examples(t, joint.images)[shown] for t in singles]).astype(np.uint8),
+        answers=names[[verdict.answers[shown, own] for own, verdict in enumerate(verdicts)]],
         norms=np.array([np.where(v.fooled[shown, own], v.norms[shown], np.inf) for own, v in enumerate(verdicts)]),
     )
 
@@ -126,7 +128,7 @@ def _attack_note(found: Measurements, name: str) -> dict[str, Any]:
     own_clean = dict(zip(found.trials.defenses, found.clean.accuracies(images).tolist(), strict=True))
     return _present(
         label=label,
-        radius=attack.options(recipe.radius).get("epsilon", "none"),
+        radius=attack.options(recipe.norm, recipe.radius).get("epsilon", "none"),
         images=images,
         clean=own_clean if images < found.images else None,
     )

@@ -43,7 +43,7 @@ def attack_all(stages: StageCache) -> Measurements:
     for name, attack in recipe.attacks.items():
         _add_rows(found, name, _listed_targets(attack, trials.defenses))
     if recipe.evidence.images:
-        found.joint = JointTrials(trials, recipe.radius, recipe.evidence.images)
+        found.joint = JointTrials(trials, recipe.norm, recipe.radius, recipe.evidence.images)
         found.joint.attack_each_alone()
         found.joint.attack_every_subset(recipe.evidence.every_set_of)
     for round_number in count(1):
@@ -70,7 +70,7 @@ def _add_rows(found: Measurements, name: str, sets: list[TargetSet]) -> int:
     recipe = found.stages.project.recipe
     attack = recipe.attacks[name]
     new = [targets for targets in dict.fromkeys(sets) if (name, targets) not in found.rows]
-    how = attack.options(recipe.radius), attack.labels == "predicted", attack.network == "adversary"
+    how = attack.options(recipe.norm, recipe.radius), attack.labels == "predicted", attack.network == "adversary"
     verdicts = found.trials.run(name, [Trial(attack.method, targets, *how) for targets in new], attack.images)
     found.rows |= {(name, targets): verdict for targets, verdict in zip(new, verdicts, strict=True)}
     return len(new)

@@ -40,10 +40,11 @@ class Trial:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Per image: the norm of its example, and the defenses that the example fools."""
+    """Per image: the norm of its example, the defenses that the example fools, and their answers."""
 
     norms: Array
     fooled: Array
+    answers: Array
     passes: Array
     """Forward and backward passes, over all the images."""
 
@@ -91,7 +92,7 @@ class Trials:
             examples, passes = made.examples, made.passes
         judge = Judge(self.networks, shard, examples, trial.options.get("epsilon"))
         verdicts = self.store.arrays(self._cached(judge, judge.key(), Judged).verdicts)
-        return Verdict(verdicts["norms"], verdicts["fooled"], np.array(passes))
+        return Verdict(verdicts["norms"], verdicts["fooled"], verdicts["answers"], np.array(passes))
 
     def _cached(self, task: Task[Record], key: str, schema: type[Record]) -> Record:
         result = self.store.result(RESULTS, key, schema)
@@ -108,5 +109,5 @@ class Trials:
 
 
 def _joined(shards: Sequence[Verdict]) -> Verdict:
-    norms, fooled, passes = zip(*((s.norms, s.fooled, s.passes) for s in shards), strict=True)
-    return Verdict(np.concatenate(norms), np.concatenate(fooled), np.sum(passes, axis=0))
+    norms, fooled, answers, passes = zip(*((s.norms, s.fooled, s.answers, s.passes) for s in shards), strict=True)
+    return Verdict(np.concatenate(norms), np.concatenate(fooled), np.concatenate(answers), np.sum(passes, axis=0))

@@ -61,7 +61,10 @@ def run(schedule: ScheduleFile, output: Path, options: RunOptions) -> tuple[list
         stages.migrate()
         if difference := _difference(schedule, planned, stages, study):
             say(f"{difference}, so its figures are not shown for this run")
-        run_folder, trainer = RunFolder(stages, schedule, sources, is_studys_data=not difference), Trainer(stages)
+        run_folder, trainer = (
+            RunFolder(stages, schedule, sources, study, is_studys_data=not difference),
+            Trainer(stages),
+        )
         if options.step:
             _train_step(run_folder, trainer, run_folder.replanner.components.id(options.step, "--step"))
             return _report(run_folder, run_folder.publish(), None), True

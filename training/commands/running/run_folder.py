@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from planner.paths import portable
 from planner.schedule_file import ScheduleFile
 
 from ...artifacts.digests import key_of
@@ -22,12 +23,19 @@ def schedule_key(schedule: ScheduleFile) -> str:
 
 class RunFolder:
     def __init__(
-        self, stages: StageCache, schedule: ScheduleFile, sources: Sequence[Path], *, is_studys_data: bool
+        self,
+        stages: StageCache,
+        schedule: ScheduleFile,
+        sources: Sequence[Path],
+        study: Path | None,
+        *,
+        is_studys_data: bool,
     ) -> None:
         """`sources` are folders whose finished stages may be copied."""
         self.stages, self.schedule, self.is_studys_data = stages, schedule, is_studys_data
         self.replanner = Replanner(schedule, stages.graph)
         project, self._sources = stages.project, sources
+        self._study = portable(study, project.folder.path) if study else None
         self._folder, self._data = project.folder, project.data.digest
         self._run = key_of(schedule_key(schedule), self._data, project.model_digest)
 
@@ -51,7 +59,7 @@ class RunFolder:
             networks, digests = self.stages.networks(), self.schedule.run.digests
             option = self.replanner.to_deploy(networks.defenses)
             figures = option.model_dump(include={"score", "clean"}) if option and self.is_studys_data else {}
-            asked = self.schedule.model_dump(include={"objective", "against", "epsilon", "min_clean"})
+            asked = self.schedule.model_dump(include={"objective", "against", "norm", "epsilon", "min_clean"})
             record = RunRecord(
                 schedule=schedule_key(self.schedule),
                 run=self._run,
@@ -61,6 +69,7 @@ class RunFolder:
                 steps=steps,
                 data=self._data,
                 planning_images=digests.planning_images if digests else None,
+                study=self._study,
             )
             if option or not earlier.get("mix"):  # An older deployment stands until there is a new one.
                 whole = record.model_dump(mode="json") | {"networks": as_record(networks, self._folder.path)}

@@ -1,0 +1,1 @@
+"""Attacking a model or a deployment at given radii, and reporting what holds."""
