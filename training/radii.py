@@ -23,7 +23,7 @@ def typed_radius(option: str, typed: object, norm: Norm | None) -> float:
     radius = parse_radius(option, typed)
     if norm is None and "/" in str(typed):
         raise InputError(
-            f"{option}: {typed} is usually an L∞ radius, but the default norm is L2. Say which: --norm linf or --norm l2"
+            f"{option}: {typed} is usually an L∞ radius, but the default norm is L2; add --norm linf or --norm l2"
         )
     if norm == "linf" and radius >= 1:
         raise InputError(

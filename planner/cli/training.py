@@ -60,14 +60,14 @@ def evaluate(destination: Destination, **options: Any) -> None:
     MODEL is a .keras or .h5 file, which can run code when it is loaded, or a folder of `planner run`.
     """
     _require_training()
-    from planner.training import evaluate as evaluate_model
+    from planner.training.commands.evaluating.functions import evaluate as evaluate_model
 
     _assess(evaluate_model, destination, options)
 
 
 def _assess(work: Callable[..., Any], destination: Destination, options: dict[str, Any]) -> None:
     """A result that falls short is printed too, and so is one that goes to a file."""
-    from planner.training import BelowRequirement
+    from planner.training.commands.evaluating.functions import BelowRequirement
     from planner.training.commands.evaluating.report import rendered
 
     failure, file = None, destination.file
@@ -171,7 +171,7 @@ def run(schedule: str, output: Path, **options: Any) -> None:
 def verify(destination: Destination, **options: Any) -> None:
     """Attack a run's mix on test images that planning never used."""
     _require_training()
-    from planner.training import verify as verify_run
+    from planner.training.commands.evaluating.functions import verify as verify_run
 
     _assess(verify_run, destination, options)
 

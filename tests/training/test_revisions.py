@@ -68,11 +68,7 @@ def attack_outputs():
     model = networks.chain(SHAPE, layers.Flatten(), layers.Dense(32, "tanh"), layers.Dense(4))
     labels = np.argmax(model(images), 1)
     start = METHODS["deepfool"]([model], images, labels, overshoot=0.15)
-    focus = 0.92 * float(np.median(np.linalg.norm((start - images).reshape(8, -1), axis=1)))
-    options = {
-        "transfer": {"starts": [start, start[::-1]]},
-        "tighten": {"starts": [start], "focus": focus, "restarts": 1},
-    }
+    options = {"transfer": {"starts": [start, start[::-1]]}, "tighten": {"starts": [start], "longest": 10}}
     for name, attack in METHODS.items():
         shifts = attack([model], images, labels, **options.get(name, {})) - images
         passes = targets_of([model], SHAPE).passes

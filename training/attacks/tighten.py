@@ -80,7 +80,7 @@ def _shorten(
     """Whenever the descent fools the targets, it goes on within a smaller radius."""
     before, examples = search.norms[rows], search.as_images(search.best[rows])
     if rank is None:
-        rivals = np.int32(targets.predict(examples).argmax(-1))
+        rivals = targets.predict(examples).argmax(-1).astype(np.int32)
     else:
         rivals = search.ranked_rivals(rows)[0].take(rank, -1, mode="clip")
     images, each = search.as_images(search.originals[rows]), np.arange(len(rows))

@@ -1,6 +1,6 @@
 """The largest change of any pixel.
 
-A shift of length t is written as each pixel's `lean`: 1 lowers it as far as t and the pixel box allow, and -1 raises it.
+A shift of length t is written as each pixel's `lean`: 1 lowers it as far as t and the box allow, and -1 raises it.
 """
 
 import numpy as np

@@ -52,18 +52,14 @@ def test_what_cannot_be_fooled_is_counted_and_returned_unchanged():
     assert (examples == images).all()
 
 
-def test_tightening_finds_an_example_within_the_radius_only_if_there_is_one():
-    model, (images, labels) = linear(1, classes=2), near_grey(1)
-    shortest = joint([model], images, labels)
-    loose, exact = images + 1.08 * (shortest - images), optimum([model], images)[0]
-    options = {"starts": [loose], "restarts": 6}
-    found, kept = (tighten([model], images, labels, focus=factor * exact, **options) for factor in (1.02, 0.98))
-    assert norms(found, images) <= 1.02 * exact
-    assert model.answers(found) != labels
-    assert 0.999 * exact <= norms(kept, images) <= norms(loose, images)
-    assert model.answers(kept) != labels
-    # Only a restart's jitter looks beyond the radius, where it may shorten an example.
-    assert (tighten([model], images, labels, starts=[loose], focus=0.98 * exact, restarts=0) == loose).all()
+@pytest.mark.parametrize("norm", ["l2", "linf"])
+def test_tightening_reaches_the_optimum_and_spares_what_is_out_of_range(norm):
+    model, (images, labels) = linear(1, classes=2), near_grey(4)
+    loose = images + 1.2 * (joint([model], images, labels, norm=norm) - images)
+    found = tighten([model], images, labels, starts=[loose], longest=1, norm=norm)
+    assert norms(found, images, norm) == pytest.approx(optimum([model], images, norm), rel=0.01)
+    assert (model.answers(found) != labels).all()
+    assert (tighten([model], images, labels, starts=[loose], longest=1e-3, norm=norm) == loose).all()
 
 
 def test_examples_of_a_single_logit_stay_examples_in_any_batch():
@@ -79,23 +75,6 @@ def test_examples_of_a_single_logit_stay_examples_in_any_batch():
     labels = np.argmax(model(images), 1)
     examples = joint([model], images, labels, steps=30)
     assert (np.concatenate([np.argmax(model(example[None]), 1) for example in examples]) != labels).all()
-
-
-def test_restarts_see_past_a_gradient_that_is_hidden_near_the_image():
-    honest, (images, labels) = linear(1, classes=2), near_grey(1)
-    shortest = joint([honest], images, labels) - images
-    radius = 1.03 * float(np.linalg.norm(shortest))
-
-    def hiding(pixels):
-        is_near = tf.reduce_sum((pixels - images) ** 2, (1, 2, 3), keepdims=True) < (1.2 * radius) ** 2
-        return honest(tf.where(is_near, tf.stop_gradient(pixels), pixels))
-
-    sideways = np.zeros_like(shortest)
-    sideways[0, 0, :2, 0] = shortest[0, 0, 1, 0], -shortest[0, 0, 0, 0]
-    loose = images + 1.01 * shortest + 0.5 * radius * sideways / np.linalg.norm(sideways)
-    plain, restarted = (tighten([hiding], images, labels, starts=[loose], focus=radius, restarts=n) for n in (0, 6))
-    assert honest.answers(restarted) != labels
-    assert norms(restarted, images) <= radius < norms(plain, images)
 
 
 def as_keras(model, *front):

@@ -38,6 +38,7 @@ class _Sweep:
     tried: Array
     gains: list[float] = field(default_factory=list)
     felled: int = 0
+    is_over: bool = False
 
     @property
     def gain(self) -> float:
@@ -99,7 +100,7 @@ class Cascade:
     def passes_left(self) -> float:
         """An estimate, which takes the images not yet seen to be like the others."""
         unseen, seen = (self._standing() & ~self._glanced).sum(), max(1, self._glanced.sum())
-        later = sum(len(self._due(sweep)[0]) * sweep.effort.passes for sweep in self._sweeps)
+        later = sum(len(self._due(sweep)[0]) * sweep.effort.passes for sweep in self._sweeps if not sweep.is_over)
         return float(unseen * self._closeness.shape[1] * GLANCE.passes + later * (1 + unseen / seen))
 
     def _sweep(self, effort: Effort, seed: int = 0, *, reach: float, pilot: int, rivals: int, batch: int) -> _Sweep:
@@ -131,6 +132,7 @@ class Cascade:
             sweep.tried[rows, ranks] = True
             sweep.felled += int((~self._standing()[rows]).sum())
             sweep.reach = max(sweep.reach, widens * _HEADROOM * sweep.gain)
+        sweep.is_over = True
         return sweep
 
     def _descend(self, effort: Effort, rows: Array, ranks: Array, seed: int) -> Array:

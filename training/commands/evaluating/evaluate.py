@@ -14,6 +14,8 @@ from planner.schema import validate
 from ...artifacts.digests import digests_in
 from ...artifacts.folder import NETWORKS_FILE, RUN_FILE, Folder
 from ...artifacts.store import Artifacts
+from ...datasets.arrays import Images
+from ...setting import Networks
 from ...datasets.shards import put_images
 from ...datasets.splits import Dataset, Sample, load_test_images
 from ...recipe import Recipe
@@ -58,17 +60,20 @@ def evaluate(
         with open_executor(folder, Workers()) as executor:
             if trained:
                 return _of_run(model, trained, artifacts, options, asked, wishes, executor)
-            return _of_file(model, options, asked, wishes, executor)
+            networks, images, subject = networks_of_file(model, options, wishes.count, executor)
+            threats = asked.threats(networks.setting.shape)
+            return assess(executor, networks, images, subject, threats, wishes, chose_radii=not asked.radii)
 
 
-def _of_file(
-    model: Path, options: Mapping[str, str | None], asked: Asked, wishes: Wishes, executor: Executor
-) -> Evaluation:
+def networks_of_file(
+    model: Path, options: Mapping[str, str | None], count: int, executor: Executor
+) -> tuple[Networks, Images, Subject]:
+    """A model as the one defense, once it is known how to feed it, and `count` test images."""
     table = with_options({"defenses": [UNDEFENDED], "evidence": {"images": 1}}, {**options, "classifier": str(model)})
     recipe = validate(Recipe, table, "")
     setting, model_shape = users_files(recipe, executor)
     # Telling the preprocessing takes more images than a short attack may ask for.
-    test = load_test_images(recipe, downloader(executor), model_shape, max(wishes.count, 1000))
+    test = load_test_images(recipe, downloader(executor), model_shape, max(count, 1000))
     setting = setting.model_copy(update={"shape": test.shape, "class_names": test.class_names})
     sample = put_images(executor.store, calibration_sample(test.images[:1000]))
     calibration = executor.run(Calibrate(setting, sample, split="test"))
@@ -86,8 +91,7 @@ def _of_file(
         inputs_reason=calibration.reason,
         resizing=recipe.resizing if test.is_from_files else None,
     )
-    images, threats = test.images[: wishes.count], asked.threats(test.shape)
-    return assess(executor, networks, images, subject, threats, wishes, chose_radii=not asked.radii)
+    return networks, test.images[:count], subject
 
 
 def _of_run(

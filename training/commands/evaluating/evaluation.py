@@ -139,8 +139,8 @@ class Evaluation:
         }
         if subject.mix is None:
             return record
-        deployed = {"mix": subject.mix, "class_losses": self.class_losses}
-        deployed |= {"plan": subject.plan and subject.plan.model_dump()}
+        plan = subject.plan.model_dump() if subject.plan else None
+        deployed = {"mix": subject.mix, "class_losses": self.class_losses, "plan": plan}
         return threats[0] | record | deployed | {"images_known_unused": subject.images_known_unused}
 
     def _threat_record(self, threat: Robustness) -> dict[str, Any]:

@@ -116,7 +116,7 @@ class Examination:
         image, lengths, fooled = map(np.concatenate, zip(clean, *self._found.get(norm, ()), strict=True))
         game = ImageGame(Evidence(len(self.images), image, lengths, fooled, {}), np.zeros(len(self.defenses)), radius)
         shares = {self.defenses.index(name): share for name, share in mix.items()}
-        return game.per_image(shares)[: self.seen], ~game.falls[list(shares)].any(0)[: self.seen]
+        return game.per_image(shares)[: self.seen], game.falls[list(shares), : self.seen].sum(0) == 0
 
     def _growing_parts(self) -> Iterator[slice]:
         start, size = 0, max(8, _FIRST_LOOK_VALUES // self.images.pixels[0].size)
@@ -125,7 +125,7 @@ class Examination:
             start, size = start + size, 2 * size
 
     def _fools(self, fooled: Array, targets: TargetSet) -> Array:
-        return fooled[:, list(map(self.defenses.index, targets))].all(1)
+        return np.asarray(fooled[:, list(map(self.defenses.index, targets))].all(1))
 
     def _has_fallen(self, ball: Ball, targets: TargetSet) -> Array:
         return self._shortest[ball.norm, targets] <= ball.radius * (1 + 1e-5)
@@ -161,9 +161,9 @@ class Examination:
         closeness, columns = np.ones(len(rows), np.float32), list(map(self.defenses.index, targets))
         size = max(4, _BATCH_VALUES // self.images.pixels[0].size // (1 if effort else 4))
         for part in (slice(start, start + size) for start in range(0, len(rows), size)):
-            aim = targets, rows[part], self.survey.rivals[rows[part], :, ranks[part]][:, columns]
-            how = ball.norm, ball.radius, effort, seed, self._deadline
-            probed = self.executor.run(Probe(self.networks, self._shards, *aim, *how, shown=_SHOWN_AMONG))
+            rivals = self.survey.rivals[rows[part], :, ranks[part]][:, columns]
+            how = ball.norm, ball.radius, effort, seed, self._deadline, _SHOWN_AMONG
+            probed = self.executor.run(Probe(self.networks, self._shards, targets, rows[part], rivals, *how))
             self._note(ball, rows[part], probed)
             closeness[part] = probed.closeness
             cost = len(rows[part]) * len(targets) * (effort.passes if effort else _WALK_PASSES)

@@ -7,7 +7,7 @@ import numpy as np
 
 from planner.norm import distance_text, norm_label, radius_number
 from planner.output.class_report import class_blocks, loss_text
-from planner.output.document import Block, Facts, Heading, Table, as_html, as_markdown, as_text, interval_cell
+from planner.output.document import Block, Cell, Facts, Heading, Table, as_html, as_markdown, as_text, interval_cell
 from planner.output.exports import as_json
 
 from ...effort import Effort
@@ -42,7 +42,7 @@ def _summary(found: Evaluation) -> list[Block]:
     clean = "Clean", found.unattacked, None, undefended
     rows = []
     for title, held, retries, baseline in clean, *((t.title, t.held, t.retries, t.undefended) for t in found.threats):
-        cells = [title, held.overall.percent, interval_cell(held.overall.interval), held.balanced.percent]
+        cells: list[Cell] = [title, held.overall.percent, interval_cell(held.overall.interval), held.balanced.percent]
         rows.append([*cells, *([retries] if is_mix else []), *([baseline.overall.percent] if baseline else [])])
     facts = list(_facts(found))
     return [Table(headers, rows), *([Facts(facts)] if facts else [])]
@@ -104,7 +104,7 @@ def _method(found: Evaluation) -> list[Block]:
         ("It wants", "any wrong answer. An image that is misread as it stands counts as lost"),
         ("Not measured", "other norms, patches, changes of geometry, and images unlike these"),
     ]
-    descents = [[_described(effort), round(passes)] for effort, passes in found.passes.items()]
+    descents: list[list[Cell]] = [[_described(effort), round(passes)] for effort, passes in found.passes.items()]
     digests = [
         ("Model", f"{subject.name}, {subject.digest}"),
         ("Images", f"{found.images:,} of {subject.data}, {found.images_digest}"),
@@ -157,7 +157,8 @@ def _html(found: Evaluation, with_examples: bool) -> str:
         for threat in (threat for threat in found.threats if threat.examples):
             tiles = [
                 evidence_data.tile(
-                    *(np.rint(255 * pixels) for pixels in (example.original, example.perturbed)),
+                    np.rint(255 * example.original),
+                    np.rint(255 * example.perturbed),
                     (
                         example.label,
                         distance_text(threat.norm, example.length, threat.epsilon),
