@@ -1,4 +1,4 @@
-"""Evaluating models, measuring studies, running schedules and serving them.
+"""Evaluating and hardening models, measuring studies, running schedules and serving them.
 
 Importing this package does not import TensorFlow.
 """
@@ -10,14 +10,19 @@ from planner.errors import require_extra
 
 if TYPE_CHECKING:
     from .commands.evaluating.functions import BelowRequirement, evaluate, verify
+    from .commands.hardening.functions import harden
     from .serving.deployment import Deployment, load_defenses
 
-__all__ = ["BelowRequirement", "Deployment", "evaluate", "load_defenses", "verify"]
+__all__ = ["BelowRequirement", "Deployment", "evaluate", "harden", "load_defenses", "verify"]
+_HOMES = {
+    "Deployment": ".serving.deployment",
+    "load_defenses": ".serving.deployment",
+    "harden": ".commands.hardening.functions",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     require_extra("train", "tensorflow", "filelock")
-    home = ".serving.deployment" if name in ("Deployment", "load_defenses") else ".commands.evaluating.functions"
-    return getattr(import_module(home, __name__), name)
+    return getattr(import_module(_HOMES.get(name, ".commands.evaluating.functions"), __name__), name)

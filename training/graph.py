@@ -31,6 +31,13 @@ class DefenseNode(Value, frozen=True):
     about: str
     parts: tuple[str, ...]
     needs: tuple[str, ...]
+    snapshot_of: str | None
+
+
+class FamilyNode(Value, frozen=True):
+    label: str
+    batch_size: int
+    outgrows: str | None
 
 
 class TrainingGraph(Value, frozen=True):
@@ -39,6 +46,8 @@ class TrainingGraph(Value, frozen=True):
     stages: dict[str, StageNode]
     components: dict[str, ComponentNode]
     defenses: dict[str, DefenseNode]
+    families: dict[str, FamilyNode]
+    """All that train for any length of time, whether or not the recipe gives them any."""
 
     def networks(self, setting: Setting, results: Results) -> Networks:
         """The defenses that these results complete."""

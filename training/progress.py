@@ -40,6 +40,11 @@ class Progress(Value, frozen=True):
         working = self.quiet_seconds * self.done / self.quiet_units if self.quiet_units else self.disturbed_seconds
         return self.setup_seconds + working
 
+    @property
+    def working_seconds(self) -> float:
+        """As they passed, disturbed or not, and without setting up."""
+        return self.quiet_seconds + self.disturbed_seconds
+
     def after(self, piece: Piece, units: int) -> Self:
         alone = piece.had_hardware_alone
         changes = {

@@ -1,6 +1,7 @@
 """A recipe: how to train and attack to get a study."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -71,6 +72,32 @@ class Training(Section):
     adv_clf: tuple[AdversarialFitting, ...] = ()
     adv_ae: tuple[AdversarialFitting, ...] = ()
     adv_mlp: tuple[AdversarialFitting, ...] = ()
+
+
+class Rung(Section):
+    """One snapshot of a family."""
+
+    steps: Count
+    """Of the trunk, from its start."""
+    cooldown: Count | None = None
+    stretch: Positive = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_steps_alone(cls, value: Any) -> Any:
+        return {"steps": value} if isinstance(value, int) else value
+
+    @property
+    def cooling(self) -> int:
+        return self.cooldown or max(1, self.steps // 3)
+
+
+def snapshot_name(family: str, number: int) -> str:
+    return f"{family}-{number}"
+
+
+def trunk_name(family: str, number: int) -> str:
+    return f"{family}-trunk-{number}"
 
 
 class DaeExamples(Section):
@@ -148,6 +175,11 @@ class Recipe(Section):
     attacks: dict[Annotated[Name, Folded], Attack] = Field(default_factory=dict)
     evidence: JointAttacks = JointAttacks()
     families: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    anytime: dict[Annotated[Name, Folded], Annotated[tuple[Rung, ...], Field(max_length=40)]] = Field(
+        default_factory=dict
+    )
+    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.5
+    hold_out: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -164,6 +196,13 @@ class Recipe(Section):
             raise ValueError("evaluate_on: your model has probably seen the training images, so use the test split")
         if reserved := {"clean", "joint", "transfer", "tighten"} & set(self.attacks):
             raise ValueError(f"attacks: the name {reserved.pop()!r} is reserved")
+        return self
+
+    @model_validator(mode="after")
+    def _rungs_rise(self) -> Self:
+        for name, rungs in self.anytime.items():
+            if any(later.steps <= earlier.steps for earlier, later in pairwise(rungs)):
+                raise ValueError(f"anytime.{name}: steps count from the start, so each must be more than the last")
         return self
 
     @model_validator(mode="after")
@@ -213,7 +252,9 @@ class Recipe(Section):
         return validate(schema, self.families.get(name, {}), f"recipe {self.name}: families.{name}")
 
     def as_table(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True, exclude=None if self.families else {"families"})
+        unused = {name for name in ("families", "anytime", "hold_out") if not getattr(self, name)}
+        unused |= {"class_balance"} if self.class_balance == 0.5 else set()
+        return self.model_dump(mode="json", exclude_none=True, exclude=unused)
 
 
 def known_as(data: str) -> str:

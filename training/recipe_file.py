@@ -104,7 +104,7 @@ def _normalise(table: dict[str, Any], are_names: bool = False) -> dict[str, Any]
     normal = {}
     for typed, value in table.items():
         key = typed.casefold() if are_names else typed.casefold().replace("-", "_")
-        normal[key] = _normalise(value, key in ("attacks", "families")) if isinstance(value, dict) else value
+        normal[key] = _normalise(value, key in ("attacks", "families", "anytime")) if isinstance(value, dict) else value
     return normal
 
 

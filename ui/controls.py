@@ -37,7 +37,7 @@ def request_controls(what_if: WhatIf, study: Study) -> None:
     budget = math.inf if request.budget is None else request.budget
     widgets.slider("budget", "Budget", _BUDGETS, budget, _budget_text, _with_budget)
     _box("budget", "No limit", title="Exact budget")
-    if study.evidence and (usual := study.manifest.epsilon):
+    if study.has_every_radius and (usual := study.manifest.epsilon):
         _radius(what_if, study, usual)
     title = OPTIONS["objective"].title
     widgets.one_of(st.radio, "objective", title, _OBJECTIVES, request.objective, _setter("objective"))
@@ -53,7 +53,7 @@ def request_controls(what_if: WhatIf, study: Study) -> None:
 def _forget_refusals_without_a_box(study: Study) -> None:
     for name in list(tab().refused):
         is_gone = name.startswith(_COST) and name.removeprefix(_COST) not in study.components.ids
-        if is_gone or (name == "epsilon" and not study.evidence):
+        if is_gone or (name == "epsilon" and not study.has_every_radius):
             del tab().refused[name]
 
 

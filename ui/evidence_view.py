@@ -7,7 +7,14 @@ import streamlit as st
 from planner.errors import InputError
 from planner.output.average_gap import average_gap
 from planner.output.charts import bars, evidence_data, grids, lines
-from planner.output.study_reports import ROBUSTNESS_MEANING, attack_heading, provenance, radius_key, robustness_table
+from planner.output.study_reports import (
+    NO_TRANSFER,
+    ROBUSTNESS_MEANING,
+    attack_heading,
+    provenance,
+    radius_key,
+    robustness_table,
+)
 from planner.scoring.robustness import Robustness, robustness
 from planner.search.question import Question
 from planner.study.evidence import JOINT
@@ -51,6 +58,8 @@ def _radius(what_if: WhatIf, answer: Answer) -> None:
     question = answer.question
     if question.radius is None:
         note("This study has no per-image evidence, so its radius is fixed.")
+    elif not question.study.has_every_radius:
+        note("This study's trials attacked at one radius. The report of its run has the deployment's whole curve.")
     elif curves := evidence_data.accuracy_against_radius(question, answer.schedule):
         note(radius_key(question))
         draw(lines.accuracy_against_radius(curves, evidence_data.radius_scale(question)))
@@ -91,9 +100,13 @@ def _matrix(what_if: WhatIf, answer: Answer) -> None:
 
 def _robustness(what_if: WhatIf, answer: Answer) -> None:
     question, study = answer.question, answer.question.study
-    attacks = [*study.attacks.ids, JOINT] if study.evidence and study.evidence.missed else study.attacks.ids
+    attacks = (
+        [*study.attacks.ids, JOINT]
+        if study.has_every_radius and study.evidence and study.evidence.missed
+        else study.attacks.ids
+    )
     if not attacks:
-        note("This study holds no attack.")
+        note(NO_TRANSFER)
         return
     attack = select_one(what_if, "robustness", "Attack to replace against", _attack_labels(question, attacks))
     found, most = _figures(study, attack, question.radius), evidence_data.MOST_ROWS

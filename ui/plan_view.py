@@ -7,7 +7,7 @@ from planner.output.charts import bars, data, lines
 from planner.output.document import Facts
 from planner.output.plan_report import classes_of, step_blocks
 from planner.output.sentences import facts
-from planner.output.study_reports import FRONTIER_UNFINISHED
+from planner.output.study_reports import FRONTIER_UNFINISHED, LEARNING_KEY
 from planner.search.planning import frontier_beside
 from planner.search.question import UNSAVED_STUDY
 from planner.search.schedule import Schedule
@@ -40,6 +40,10 @@ def show_plan(what_if: WhatIf, answer: Answer) -> None:
         if schedule.exposure.classes is None:
             note("This needs the class of each test image and this mix's answers, which the study does not record.")
     _budgets(answer, pinned)
+    if learning := data.learning(question, schedule):
+        section("Learning curves")
+        note(LEARNING_KEY)
+        draw(lines.learning_curves(*learning, question.basis.title))
     section("From the command line")
     st.code(question.command(), language=None, wrap_lines=True)
     if question.study.folder is None:

@@ -1,4 +1,4 @@
-"""The commands that need TensorFlow: evaluate, measure, run, verify, predict and export."""
+"""The commands that need TensorFlow: evaluate, harden, measure, run, verify, predict and export."""
 
 import shlex
 import signal
@@ -12,9 +12,8 @@ from ..errors import PlannerError, require_extra
 from ..output.exports import as_json
 from .options import Destination, output, together
 
-_data = click.option(
-    "--data", metavar="NAME|PATH", help="fashion-mnist, mnist, cifar-10, IDX files, .npz or class folders."
-)
+_DATA_HELP = "Class folders, .npz, IDX files, or sample, fashion-mnist, mnist or cifar-10."
+_data = click.option("--data", metavar="NAME|PATH", help=_DATA_HELP)
 _classifier = click.option(
     "--classifier", metavar="FILE", help="Your trained .keras or .h5 model. Loading it can run code."
 )
@@ -26,6 +25,7 @@ _feeding = together(
     click.option("--head", metavar="NAME", help="The output that classifies, if your model has several."),
     click.option("--resize", metavar="METHOD", help="For image files: bilinear, nearest or antialiased."),
 )
+_code = click.option("--code", metavar="FILE", help="A Python file that defines your model's custom layers.")
 _trust = click.option("--trust", is_flag=True, help="Allow the recipe's own model or Python file to run.")
 _cluster = together(
     click.option("--workers", "count", type=click.IntRange(1, 256), metavar="N", help="Use a local Dask cluster of N."),
@@ -52,7 +52,7 @@ def _require_training() -> None:
 @_assessment
 @_feeding
 @_classes
-@click.option("--code", metavar="FILE", help="A Python file that defines your model's custom layers.")
+@_code
 @_trust
 def evaluate(destination: Destination, **options: Any) -> None:
     """Attack a model on test images, to see what it holds.
@@ -81,6 +81,43 @@ def _assess(work: Callable[..., Any], destination: Destination, options: dict[st
         click.echo(f"Wrote {file}", err=True)
     if failure:
         raise failure
+
+
+@click.command()
+@click.option("--data", required=True, metavar="NAME|PATH", help=_DATA_HELP)
+@click.option(
+    "--budget", required=True, metavar="TIME", help="For the whole command. Time already spent in DIR counts."
+)
+@click.option("--output", type=Path, default="hardened", show_default=True, metavar="DIR", help="The run's folder.")
+@_classifier
+@click.option("--norm", metavar="l2|linf", help="The norm of the radius. Default: l2.")
+@click.option("--epsilon", metavar="RADIUS", help="Such as 0.5 or 8/255. Default: the usual one for such images.")
+@click.option("--objective", default="worst-case", metavar="NAME", help="worst-case (default) or balanced.")
+@click.option("--min-clean", metavar="PERCENT", help="A floor on clean accuracy.")
+@_feeding
+@_classes
+@_code
+@_cluster
+@click.option("--format", "file_format", type=click.Choice(["text", "json", "markdown"], case_sensitive=False))
+@click.option("--force", is_flag=True, help="Use a folder that holds other files, or start anew in one.")
+def harden(file_format: str | None, count: int | None, **options: Any) -> None:
+    """Train, deploy and verify the best defense that the budget allows.
+
+    The same command resumes, and a larger budget goes on from there.
+    """
+    _require_training()
+    from planner.training.commands.evaluating.functions import BelowRequirement
+    from planner.training.commands.evaluating.report import rendered
+    from planner.training.commands.hardening.functions import harden as harden_model
+
+    printed, folder = Destination(file_format or "text", None, False), options["output"]
+    try:
+        found = harden_model(workers=count, **options)
+    except BelowRequirement as error:
+        printed.write(rendered(error.evaluation, printed.format))
+        raise
+    printed.write(rendered(found, printed.format))
+    click.echo(f"Wrote {folder / 'report.html'}. See the curves: planner ui {shlex.quote(str(folder))}", err=True)
 
 
 @click.command()
@@ -209,4 +246,4 @@ def export(folder: Path, output: Path, trust: bool) -> None:
     click.echo(f"Wrote {output}. Use it as: model = tf.saved_model.load({str(output)!r}); model.serve(images)")
 
 
-COMMANDS = [evaluate, measure, run, verify, predict, export]
+COMMANDS = [evaluate, harden, measure, run, verify, predict, export]

@@ -15,7 +15,7 @@ from .document import Facts, Heading, as_html
 from .html_page import chart_html, html_page
 from .plan_report import classes_of, step_blocks
 from .sentences import facts, glossary, recommendation
-from .study_reports import FRONTIER_UNFINISHED, provenance, radius_key
+from .study_reports import FRONTIER_UNFINISHED, LEARNING_KEY, provenance, radius_key
 
 _MOST_MATRICES = 6
 
@@ -50,7 +50,9 @@ def _charts(schedule: Schedule) -> Iterator[tuple[str, str, Figure]]:
     if points:
         curve = lines.score_against_budget(data.budget_curve(question, points, schedule))
         yield "What each budget buys", "" if is_whole else FRONTIER_UNFINISHED, curve
-    if question.radius is not None and (curves := evidence_data.accuracy_against_radius(question, schedule)):
+    if learning := data.learning(question, schedule):
+        yield "Learning curves", LEARNING_KEY, lines.learning_curves(*learning, question.basis.title)
+    if question.study.has_every_radius and (curves := evidence_data.accuracy_against_radius(question, schedule)):
         chart = lines.accuracy_against_radius(curves, evidence_data.radius_scale(question))
         yield "Accuracy against radius", radius_key(question), chart
 

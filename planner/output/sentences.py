@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..durations import exact_seconds
 from ..errors import some_of
 from ..schedule_file import Measured
+from ..scoring.forecast import Forecast
 from ..search.comparison import lists_every_order
+from ..search.curves import forecasts
 from ..search.schedule import Schedule
 from ..study.matrix import CLEAN
 from ..study.model import Study
@@ -14,6 +16,7 @@ from ..study.names import folded
 from .class_report import loss_text
 
 _MOST_NAMED = 8
+_AMONG = "among the options that this study measured"
 Fact = tuple[str, str]
 
 
@@ -127,6 +130,9 @@ def _outlook(schedule: Schedule) -> Iterator[Fact]:
     elif schedule.proof.next_is_exact:
         limit = f"that keeps {floor:.10g}% on clean images" if floor else "in this study"
         yield "Next budget", f"none: more time buys nothing {limit}"
+        if ahead := forecasts(schedule.question, schedule.score):
+            curve, extension = max(ahead, key=lambda found: found[1][-1].score)
+            yield "Forecast", forecast_text(curve.family, extension[-1])
     if schedule.missing_rows:
         rows = [attack_text(study, row.attack, row.targets) for row in schedule.missing_rows]
         cause = "a defense or mix is not scored until every part of it was attacked"
@@ -135,17 +141,22 @@ def _outlook(schedule: Schedule) -> Iterator[Fact]:
         yield "Left out", f"{cause}. Missing rows: {', '.join(rows[:3])}{', ...' if rows[3:] else ''}"
 
 
+def forecast_text(family: str, ahead: Forecast) -> str:
+    low, high = ahead.interval
+    return f"not measured: {family} might hold {ahead.score:.0f}% ({low:.0f} to {high:.0f}) after {ahead.seconds:.0f} s"
+
+
 def _search_text(schedule: Schedule) -> str:
     request, proof = schedule.question.request, schedule.proof
     if proof.bound is not None:
         most = math.ceil(100 * proof.bound - 1e-6) / 100
         parts = [f"cut short: a longer time limit may find up to {most:.2f}%, or an earlier finish"]
     elif request.target is not None:
-        parts = [f"proved the quickest way to reach {request.target:.10g}%"]
+        parts = [f"the quickest way to reach {request.target:.10g}% {_AMONG}"]
     elif request.budget is not None:
-        parts = [f"proved best for a budget of {exact_seconds(request.budget)} s"]
+        parts = [f"the best plan for {exact_seconds(request.budget)} s {_AMONG}"]
     else:
-        parts = ["proved best"]
+        parts = [f"the best plan {_AMONG}"]
     # Only a complete list of orders goes by these numbers.
     if schedule.order is not None and lists_every_order(len(schedule.question.study.components)):
         parts.append(f"Order {schedule.order}")

@@ -20,6 +20,8 @@ ROBUSTNESS_MEANING = (
     "lost when defense e answers instead. The largest is a lower bound on r(D). It is undefined, and left "
     "empty, for the targets themselves and where the attack did them no harm."
 )
+NO_TRANSFER = "This study tried no attack on another defense than its target."
+LEARNING_KEY = "Each point is a snapshot of one family's training, at the time that it takes from scratch."
 _MOST_COLUMNS = 24
 FRONTIER_UNFINISHED = "Time ran out before every budget was searched; a longer time limit may find more plans."
 
@@ -66,7 +68,7 @@ def robustness_table(study: Study, found: Robustness, most_columns: int = _MOST_
 
 
 def robustness_blocks(question: Question, found: Sequence[Robustness]) -> list[Block]:
-    blocks: list[Block] = [ROBUSTNESS_MEANING]
+    blocks: list[Block] = [ROBUSTNESS_MEANING, *([] if found else [NO_TRANSFER])]
     if len(question.study.defenses) > _MOST_COLUMNS:
         blocks.append("--format json has the figure of every defense.")
     for figures in found:

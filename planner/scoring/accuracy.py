@@ -68,7 +68,8 @@ class Accuracy:
 def basis_of(study: Study, objective: str, attacks: Sequence[str], radius: float | None) -> Basis:
     # Rows were measured at their attacks' own radii, so an average is the same whatever radius is asked for.
     if objective != "average" and study.evidence and radius is not None:
-        against = study.qualified(f"joint attacks at {radius_text(study.norm, radius)}")
+        attacks_made = "attacks" if study.manifest.trials else "joint attacks"
+        against = study.qualified(f"{attacks_made} at {radius_text(study.norm, radius)}")
         return Basis(objective, against, study.norm, radius, study.evidence.images)
     if objective != "average" and study.manifest.against and len(attacks) == len(study.attacks):
         return Basis(objective, study.qualified(study.manifest.against), study.norm)

@@ -50,7 +50,7 @@ def robustness(study: Study, attacks: Sequence[str], radius: float | None = None
         numbers = matrix.rows_of[attack]
         drops = study.clean_beside(attack) - matrix.values[numbers]
         found.append(_from_drops(attack, [matrix.rows[number][1] for number in numbers], drops))
-    if study.evidence and study.evidence.missed and radius is not None:
+    if study.evidence and study.evidence.missed and study.has_every_radius and radius is not None:
         found.append(_from_drops(JOINT, list(study.evidence.missed), _joint_drops(study.evidence, radius)))
     return found
 

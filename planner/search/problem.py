@@ -28,7 +28,7 @@ _MOST_MISSING_ROWS = 30
 
 
 @lru_cache(maxsize=8)
-def _workload_of(study: Study, costs: tuple[float | None, ...], have: tuple[str, ...]) -> Workload:
+def workload_of(study: Study, costs: tuple[float | None, ...], have: tuple[str, ...]) -> Workload:
     manifest, components = study.manifest, study.components
     return Workload(
         [to_ticks(cost or 0) for cost in costs],
@@ -45,7 +45,7 @@ class Problem:
         self.question = question = ask(study, request)
         self.study, self.request = study, question.request
         self.clock = Clock(request.time_limit, default_limit)
-        self.workload = _workload_of(study, tuple(question.costs.values()), self.request.have)
+        self.workload = workload_of(study, tuple(question.costs.values()), self.request.have)
         self._require_costs()
         self.attacker = attacker_of(study, question.attacks, question.radius)
         self.worst_cases = scores_of(study, "worst-case", question.attacks, question.radius)

@@ -94,6 +94,8 @@ def check_radius(study: Study, radius: float | None) -> None:
 
 
 def beyond_reach(study: Study) -> str:
+    if study.manifest.trials:
+        return f"not {radius_text(study.norm, study.manifest.epsilon or 0)}, the only radius of this study's trials"
     most = radius_text(study.norm, study.largest_radius)
     return f"beyond {most}, where this study's attacks end ({REACH} times its radius)"
 

@@ -34,6 +34,8 @@ def load_study(study: str | os.PathLike[str] = DEFAULT_STUDY) -> Study:
     folder = Path(os.path.expanduser(study))
     if os.path.isfile(folder) and folder.name.casefold() in STUDY_FILES:
         folder = folder.parent
+    if not study_paths(folder) and os.path.isfile(folder / "study" / MANIFEST):  # As `planner harden` leaves it.
+        folder /= "study"
     found = study_paths(folder)
     name = str(study).strip().casefold()
     if not found and name in bundled_studies():

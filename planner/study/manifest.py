@@ -36,6 +36,8 @@ class DefenseEntry(Section):
     needs: Names
     family: Name | None = None
     """Charts group the defenses of one family. Without it, labels that differ only in a last number are one."""
+    snapshot: bool = False
+    """Whether it lies on its family's learning curve, which may be extended as a forecast."""
 
 
 class AttackNote(Section):
@@ -71,6 +73,8 @@ class Manifest(Section):
     shortlist: tuple[Annotated[int, Field(ge=0)], ...] = ()
     norm: NormName = "l2"
     epsilon: Annotated[Radius, Field(gt=0)] | None = None
+    trials: bool = False
+    """Whether each defense was attacked at `epsilon` alone, and its examples were tried on no other."""
     classes: tuple[Annotated[Line, BeforeValidator(str)], ...] = ()
     """Their names, in the order of the evidence's labels."""
     baseline: Name | None = None

@@ -1,5 +1,6 @@
 """A validated study."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -48,7 +49,14 @@ class Study:
 
     def reaches(self, radius: float) -> bool:
         """With room for the rounding of a printed radius."""
+        if self.manifest.trials:
+            return math.isclose(radius, self.manifest.epsilon or 0, rel_tol=1e-5)
         return self.evidence is not None and radius <= self.largest_radius * (1 + 1e-5)
+
+    @property
+    def has_every_radius(self) -> bool:
+        """Whether its evidence holds distances, and not just verdicts at one radius."""
+        return self.evidence is not None and not self.manifest.trials
 
     @property
     def labels(self) -> Array | None:

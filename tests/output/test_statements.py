@@ -117,7 +117,7 @@ def test_the_gap_to_the_average_is_blamed_on_the_radius_only_where_radii_differ(
 @pytest.mark.parametrize("name", ["paper-fashion-mnist", "fashion-mnist"])
 def test_a_search_is_proved_or_cut_short_whatever_came_before(name, budget):
     first = words(export(plan(name, budget, time_limit=0), "text"))
-    assert ("proved best" in first) != ("cut short" in first)
+    assert ("that this study measured" in first) != ("cut short" in first)
     plan(name, budget)
     assert words(export(plan(name, budget, time_limit=0), "text")) == first
 

@@ -17,6 +17,7 @@ from .store import Store
 
 FORMAT = 2
 RUN_FILE, NETWORKS_FILE = "run.json", "work/networks.json"
+HARDEN_FILE = "work/harden.json"
 WRITTEN_FILE = "work/written.json"
 """The digests of the study files that `measure` wrote. It marks a study's folder from the start."""
 

@@ -100,6 +100,9 @@ class Store(Artifacts):
     def save_result(self, kind: str, key: str, record: BaseModel) -> None:
         write_atomically(self.work / kind / f"{key}.json", record.model_dump_json())
 
+    def forget(self, kind: str, key: str) -> None:
+        (self.work / kind / f"{key}.json").unlink(missing_ok=True)
+
     def forget_unused(self, kind: str) -> None:
         """Remove the results of this kind that nobody asked this store for."""
         for path in set(self.work.glob(f"{kind}/*.json")) - self._used:

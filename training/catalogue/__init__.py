@@ -9,12 +9,13 @@ import pkgutil
 from importlib import import_module
 from types import ModuleType
 
+from ..stages.anytime import Family
 from ..stages.calculated import Compute, Examples
 from ..stages.declarations import Component, Defense
 from ..stages.fit import Fit
 from ..stages.workshop import Workshop
 
-__all__ = ["Component", "Compute", "Defense", "Examples", "Fit", "Workshop", "families"]
+__all__ = ["Component", "Compute", "Defense", "Examples", "Family", "Fit", "Workshop", "families"]
 
 
 def families() -> dict[str, ModuleType]:

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from ..attacks.descent import Position, descend
-from ..attacks.fixed_radius import steady_loss
 from ..attacks.targets import examined
-from ..backend import Tensor, tf
+from ..attacks.training_examples import forgiving_loss, perturb
+from ..backend import tf
 from ..models import networks
-from ..models.gradients import call
 from ..recipe import AdversarialFitting, Recipe
 from ..stages.declarations import Component, Defense
 from ..stages.fit import Fit
@@ -17,7 +15,6 @@ from ..stages.workshop import Workshop
 from ..threat import Threat, norm_named
 
 RANK = 2
-_RIVAL_NOISE = 2.0
 _NETWORKS = {"clf": "the classifier", "ae": "the compressing pipeline", "mlp": "a small dense network"}
 
 
@@ -57,38 +54,5 @@ def _adversarial_loss(
 ) -> Any:
     with tf.init_scope():
         target = examined(model, tuple(inputs.shape[1:])).model if may_mask else model
-    examples = _perturb(target, inputs, labels, threat, fitting.attack_steps)
-    logits = tf.cast(model(examples, training=True), tf.float32)
-    surprise = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-    if not fitting.forgiveness:
-        return tf.reduce_mean(surprise)
-    # Generalised cross-entropy (Zhang and Sabuncu, 2018) spends less on images that cannot be saved.
-    return tf.reduce_mean(1 - tf.exp(-fitting.forgiveness * surprise)) / fitting.forgiveness
-
-
-def _perturb(model: Any, images: Tensor, labels: Tensor, threat: Threat, steps: int) -> Tensor:
-    """PGD for very few steps, of which the first spans the radius."""
-    # From the batch, so that a resumed run draws the same.
-    seed = [tf.reduce_sum(labels * tf.range(tf.size(labels))), tf.math.count_nonzero(images > 0.5, dtype=tf.int32)]
-
-    def slope_at(step: int, at: Position) -> tuple[Tensor, Any]:
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(at.points)
-            logits = tf.cast(call(model, at.points), tf.float32)
-            logits = logits if step else logits + _rival_noise(logits, seed)
-            safety = -steady_loss(labels, logits[:, None])
-        return tape.gradient(safety, at.points), ()
-
-    start = threat.training_start(images, seed[::-1])
-    # Around the noisy start, as in N-FGSM (de Jorge et al., 2022): a network learns to defeat one projected step.
-    centre = start if steps == 1 else images
-    return descend(
-        slope_at, lambda step: threat.radius / (1 + 0.2 * step), centre, threat, Position(start), steps
-    ).points
-
-
-def _rival_noise(logits: Any, seed: Any) -> Any:
-    """Gumbel noise, which varies the wrong class aimed at. A network learns to guard only those that it meets."""
-    return -_RIVAL_NOISE * tf.math.log(
-        -tf.math.log(tf.random.stateless_uniform(tf.shape(logits), seed, 1e-6, 1 - 1e-6))
-    )
+    examples = perturb(target, inputs, labels, threat, fitting.attack_steps)
+    return forgiving_loss(model(examples, training=True), labels, fitting.forgiveness)

@@ -7,7 +7,7 @@ from typing import Any, Self
 from tqdm import tqdm
 
 
-def progress_bar(title: str, total: int, done: int = 0, delay: float = 0) -> Any:
+def progress_bar(title: str, total: int, done: int = 0, delay: float = 0, *, is_shown: bool = True) -> Any:
     """A bar with the time left. In a log file it reports twice a minute. Work that ends within `delay` shows none."""
     return tqdm(
         desc=title,
@@ -16,6 +16,7 @@ def progress_bar(title: str, total: int, done: int = 0, delay: float = 0) -> Any
         bar_format="{desc:<26} {percentage:3.0f}% |{bar:20}| {elapsed} spent, {remaining} left",
         mininterval=0.2 if sys.stderr.isatty() else 30,
         delay=delay,
+        disable=not is_shown,
         miniters=1,
         smoothing=0.1,
     )
@@ -24,7 +25,8 @@ def progress_bar(title: str, total: int, done: int = 0, delay: float = 0) -> Any
 class JobBar:
     """One bar for a job whose size is only estimated, with the figures so far beside it."""
 
-    def __init__(self, deadline: float) -> None:
+    def __init__(self, deadline: float, is_shown: bool) -> None:
+        self._is_shown = is_shown
         self._deadline, self._started, self._shown = deadline, time.time(), 0.0
         self._bar: Any = None
 
@@ -45,7 +47,7 @@ class JobBar:
         times = f"{tqdm.format_interval(spent)} spent, {tqdm.format_interval(left)} left"
         text = f"|{{bar:12}}| {times}; {'holds' if share == 1 else 'at most'} {figures}"
         if self._bar is None:
-            self._bar = tqdm(total=1, initial=share, bar_format=text)
+            self._bar = tqdm(total=1, initial=share, bar_format=text, disable=not self._is_shown)
         else:
             self._bar.n, self._bar.bar_format = share, text
             self._bar.refresh()

@@ -1,8 +1,8 @@
-"""What `measure`, `run` and `verify` start from: a recipe joined with its data, its files and the catalogue."""
+"""What the commands that train start from: a recipe joined with its data, its files and the catalogue."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from planner.errors import InputError, require_extra
@@ -112,6 +112,12 @@ def project_of(
     if machine.has_unused_gpu:
         say('This machine has a GPU that TensorFlow cannot use. To get its libraries, run: pip install ".[gpu]"')
     return Project(folder, executor, setting, data, train, graph, machine, calibration)
+
+
+def with_recipe(project: Project, **changes: object) -> Project:
+    """For changes that leave the data and the user's files as they are."""
+    setting = project.setting.model_copy(update={"recipe": project.recipe.model_copy(update=changes)})
+    return replace(project, setting=setting, graph=project.executor.run(ListWork(setting, len(project.data.train))))
 
 
 def read_data(recipe: Recipe, executor: Executor, shape: tuple[int, ...] | None) -> Dataset:

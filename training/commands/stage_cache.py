@@ -63,6 +63,10 @@ class StageCache:
         assert key, "a stage is trained after those that it uses"
         self.store.save_result(_KIND, key, progress)
 
+    def forget(self, stage: str) -> None:
+        if key := self._key(stage):
+            self.store.forget(_KIND, key)
+
     def take_from(self, source: Path, stage: str) -> bool:
         """Copy a stage from a folder that finished it from the same inputs."""
         if self.is_finished(stage) or (key := self._key(stage)) is None:

@@ -5,30 +5,29 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from ..graph import StageNode
+from ..progress import Progress
 from ..tasks.definitions import Advance, Estimate
-from ..tasks.executor import Stopped
+from ..tasks.executor import OutOfTime, Stopped
 from .console import progress_bar
 from .stage_cache import StageCache
 
 _PROBE_SECONDS = 0.6
-# Epochs that are shorter than this share a checkpoint.
-_CHECKPOINT_SECONDS = 1.5
-
-
-class OutOfTime(Exception):
-    """The deadline came first. What was done is saved."""
+# Short epochs share a checkpoint: for the first of these times, or up to the second where saving is slow.
+_CHECKPOINT_SECONDS, _SAVING_SHARE = (1.5, 10.0), 0.01
 
 
 class Trainer:
     """Trains stages on the executor's lanes, and saves them in the cache."""
 
-    def __init__(self, cache: StageCache, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, cache: StageCache, clock: Callable[[], float] = time.monotonic, *, shows_progress: bool = True
+    ) -> None:
         """Deadlines are on `clock`."""
         self.cache, self.graph, self.executor, self.clock = cache, cache.graph, cache.project.executor, clock
-        self.lanes = self.executor.lanes()
+        self.lanes, self._shows_progress = self.executor.lanes(), shows_progress
         self._free_lanes: queue.LifoQueue[int] = queue.LifoQueue()
         for lane in range(self.lanes):
             self._free_lanes.put(lane)
@@ -51,18 +50,28 @@ class Trainer:
     def can_start(self, component: str) -> bool:
         return all(map(self.cache.is_trained, self.graph.components[component].requires))
 
-    def train(self, component: str, deadline: float = math.inf) -> None:
+    def train(self, component: str, deadline: float = math.inf, lane: int | None = None) -> None:
         try:
-            with self._lane() as lane:
+            with self._lane() if lane is None else nullcontext(lane) as chosen:
                 for stage in self.graph.components[component].stages:
                     if not self.cache.is_finished(stage):
                         self._finish(
-                            stage, component if stage == component else f"{component}: {stage}", lane, deadline
+                            stage, component if stage == component else f"{component}: {stage}", chosen, deadline
                         )
         except Stopped:
             if self.clock() >= deadline:
                 raise OutOfTime from None
             raise
+
+    def warm_up(self, stage: str, lane: int) -> None:
+        """Trace a stage's step and take it once, apart from any clock."""
+        piece = self.executor.run(Advance(self.cache.work(stage), 0, 1, None), lane)
+        self.cache.save(
+            stage,
+            Progress().after(
+                piece.model_copy(update={"seconds": 0, "setup_seconds": piece.setup_seconds + piece.seconds}), 1
+            ),
+        )
 
     def estimate(self, stage: str) -> float:
         """How long all of a stage would take here, from timing a few batches."""
@@ -70,15 +79,17 @@ class Trainer:
 
     def _finish(self, stage: str, title: str, lane: int, deadline: float) -> None:
         node, work, progress = self.graph.stages[stage], self.cache.work(stage), self.cache.progress(stage)
-        pace = None
-        with progress_bar(title, node.units, progress.done) as bar:
+        pace, interval = None, _CHECKPOINT_SECONDS[0]
+        with progress_bar(title, node.units, progress.done, is_shown=self._shows_progress) as bar:
             while progress.done < node.units:
-                count = _next_piece(node, progress.done, pace, deadline - self.clock())
+                count, started = _next_piece(node, progress, pace, interval, deadline - self.clock()), self.clock()
                 piece = self.executor.run(Advance(work, progress.done, count, progress.state), lane)
                 pace, earlier, progress = piece.seconds / count, progress.state, progress.after(piece, count)
                 self.cache.save(stage, progress)
                 if earlier and earlier != progress.state:
                     self.cache.store.discard(earlier)
+                saving = self.clock() - started - piece.seconds - piece.setup_seconds
+                interval = sorted([saving / _SAVING_SHARE, *_CHECKPOINT_SECONDS])[1]
                 bar.update(count)
 
     @contextmanager
@@ -90,9 +101,9 @@ class Trainer:
             self._free_lanes.put(lane)
 
 
-def _next_piece(node: StageNode, done: int, pace: float | None, seconds_left: float) -> int:
+def _next_piece(node: StageNode, progress: Progress, pace: float | None, interval: float, seconds_left: float) -> int:
     """How many units to do before the next checkpoint. `pace` is the last piece's seconds per unit."""
-    pieces = max(1, int(_CHECKPOINT_SECONDS / (pace * node.piece))) if pace and node.is_network else 1
+    done, pieces = progress.done, max(1, int(interval / (pace * node.piece))) if pace and progress.state else 1
     count = min(pieces * node.piece - done % node.piece, node.units - done)
     if seconds_left == math.inf:
         return count

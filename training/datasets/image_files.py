@@ -1,5 +1,6 @@
 """From image files to pixels."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,15 +14,18 @@ from planner.files import Array
 
 from ..recipe import Resize
 
-IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
 
 
 def image_files(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.casefold() in IMAGE_SUFFIXES and not any(map(is_hidden, path.relative_to(folder).parts))
-    ]
+    """In sorted order. By names, since paths are slow to make and to compare."""
+    found = []
+    for root, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not is_hidden(name)]
+        here = Path(root)
+        names = [name for name in names if name.casefold().endswith(IMAGE_SUFFIXES) and not is_hidden(name)]
+        found += [((*here.parts, name), here / name) for name in names]
+    return [path for _, path in sorted(found)]
 
 
 def is_hidden(name: str) -> bool:
@@ -32,7 +36,8 @@ def read_images(paths: Sequence[Path], shape: tuple[int, ...], resize: Resize) -
     pixels = np.empty((len(paths), *shape), np.uint8)
     for index, path in enumerate(paths):
         with _opened(path) as image:
-            converted = _in_eight_bits(image).convert("L" if shape[2] == 1 else "RGB")
+            converted, mode = _in_eight_bits(image), "L" if shape[2] == 1 else "RGB"
+            converted = converted if converted.mode == mode else converted.convert(mode)
             pixels[index] = _resized(converted, shape, resize).reshape(shape)
     return pixels
 
@@ -77,7 +82,9 @@ def _in_eight_bits(image: Image.Image) -> Image.Image:
 
 
 def _resized(image: Image.Image, shape: tuple[int, ...], resize: Resize) -> Array:
-    if resize != "bilinear" or image.size == (shape[1], shape[0]):
+    if image.size == (shape[1], shape[0]):
+        return np.frombuffer(image.tobytes(), np.uint8)
+    if resize != "bilinear":
         method = Image.Resampling.NEAREST if resize == "nearest" else Image.Resampling.BILINEAR
         return np.asarray(image.resize((shape[1], shape[0]), method))
     # Pillow antialiases whenever it resizes, but not when it transforms. In floats, since it would truncate.

@@ -18,6 +18,7 @@ from .arrays import Images, RawData, from_arrays, idx_files, read_idx, read_npz,
 from .folders import read_class_folders
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 10_000
+_CHOOSING_SHARE, _MOST_FOR_CHOOSING = 0.15, 2_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Dataset:
     class_names: tuple[str, ...]
     dropped_from_test: int
     is_from_files: bool
+    held_out: Images
+    """Training images that nothing is trained on, if the recipe says so."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -89,11 +92,18 @@ def load_dataset(
         train, test = _hold_out(train)
     if recipe.evaluate_on == "validation":
         train, test = _hold_out(train)
-    seen = set(train.digests())
+    seen = set(digests := train.digests())
     unseen = _shuffled(test[np.array([digest not in seen for digest in test.digests()], bool)])
     if not len(unseen):
         raise InputError(f"{recipe.data}: no test images are left once those seen in training are dropped")
-    return Dataset(train[: recipe.train_images], unseen, names, len(test) - len(unseen), bool(raw.class_names))
+    held_out = train[:0]
+    if recipe.hold_out:
+        is_held = np.isin(digests, digests[-min(_MOST_FOR_CHOOSING, max(1, round(_CHOOSING_SHARE * len(train)))) :])
+        train, held_out = train[~is_held], train[is_held]
+        if len(np.unique(train.labels)) < 2:
+            raise InputError(f"{recipe.data}: too few training images are left once some are held out")
+    dropped = len(test) - len(unseen)
+    return Dataset(train[: recipe.train_images], unseen, names, dropped, bool(raw.class_names), held_out)
 
 
 def _class_names(raw: RawData, recipe: Recipe) -> tuple[str, ...]:

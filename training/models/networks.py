@@ -114,6 +114,25 @@ class BitDepth(keras.Layer):
         return tf.stop_gradient(rounded) + (images - tf.stop_gradient(images))
 
 
+@keras.saving.register_keras_serializable("planner")
+class SpaceToDepth(keras.Layer):
+    """Turns each square patch into one pixel of many channels."""
+
+    def __init__(self, side: int, **options: Any) -> None:
+        super().__init__(**options)
+        self.side = side
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"side": self.side}
+
+    def compute_output_shape(self, shape: Shape) -> Shape:
+        return shape[0], *(math.ceil(size / self.side) for size in shape[1:3]), shape[3] * self.side**2
+
+    def call(self, images: Any) -> Any:
+        padding = [(0, 0), *((0, -size % self.side) for size in images.shape[1:3]), (0, 0)]
+        return tf.nn.space_to_depth(tf.pad(images, padding) if any(map(any, padding)) else images, self.side)
+
+
 def leaves(model: Any) -> list[Any]:
     """A model's layers in order, with nested models opened up."""
     return [leaf for layer in model.layers for leaf in leaves(layer)] if hasattr(model, "layers") else [model]

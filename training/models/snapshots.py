@@ -67,6 +67,7 @@ class Snapshots:
             for name, make in self._own_layers.items()
         }
         makers = {name: SimpleNamespace(from_config=lambda _, name=name: made[name].pop()) for name in made}
+        config = config | {"config": {"name": None} | config["config"]}  # A functional model must have the key.
         return keras.saving.deserialize_keras_object(config, makers, safe_mode=True)
 
     def _require_plain(self, config: Any, source: str) -> None:

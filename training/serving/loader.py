@@ -23,7 +23,8 @@ from ..stages.workshop import Workshop
 class Loader:
     """It runs the user's own file and model, so they must have been named or trusted."""
 
-    def __init__(self, setting: Setting, artifacts: Artifacts) -> None:
+    def __init__(self, setting: Setting, artifacts: Artifacts, earlier: "Loader | None" = None) -> None:
+        """What an `earlier` one has loaded is kept, if this setting merely lists other defenses."""
         self.setting, self.artifacts, modules = setting, artifacts, families()
         known = [*modules, *(["own"] if setting.code else [])]
         for name in setting.recipe.families.keys() - set(known):
@@ -33,6 +34,9 @@ class Loader:
         self.registry = Registry(setting, built_in, users_own)
         self._snapshots = Snapshots(artifacts, {"UserModel": self.user_model})
         self._defenses: dict[object, Any] = {}
+        self._given: dict[str, bytes] = {}
+        if earlier and _but_for_defenses(earlier.setting) == _but_for_defenses(setting):
+            self._snapshots, self._defenses, self._given = earlier._snapshots, earlier._defenses, earlier._given
 
     def users_file(self) -> Any:
         assert self.setting.classifier
@@ -46,7 +50,12 @@ class Loader:
         return Workshop(self.setting, self.registry.builders, self._snapshots, self.user_model, results)
 
     def training_graph(self, train_images: int) -> TrainingGraph:
-        return self.registry.training_graph(train_images, lambda stage: self.snapshot(stage, {}, {}))
+        def given(stage: str) -> Digest:
+            if stage not in self._given:
+                self._given[stage] = self.artifacts.read(self.snapshot(stage, {}, {}))
+            return self.artifacts.put(self._given[stage])
+
+        return self.registry.training_graph(train_images, given)
 
     def snapshot(self, stage: str, results: Results, state: Arrays) -> Digest:
         """A stage's last state, joined with its architecture."""
@@ -66,3 +75,7 @@ class Loader:
                 parts = map(self.workshop(networks.stages).part, networks.defenses[name])
                 self._defenses[contents] = pipeline(self.setting.shape, *parts)
         return self._defenses[contents]
+
+
+def _but_for_defenses(setting: Setting) -> dict[str, Any]:
+    return setting.model_dump(exclude={"recipe": {"anytime", "defenses"}})

@@ -64,3 +64,5 @@ class Defense:
     pipeline: Sequence[str | Callable[[], Any]]
     label: str = ""
     about: str = ""
+    snapshot_of: str | None = None
+    """The label of its family, if it has one that trains for any length of time."""

@@ -8,26 +8,35 @@ import networkx as nx
 from planner.errors import InputError, unknown_name
 
 from ..artifacts.digests import Digest, key_of
-from ..graph import ComponentNode, DefenseNode, StageNode, TrainingGraph
+from ..graph import ComponentNode, DefenseNode, FamilyNode, StageNode, TrainingGraph
 from ..recipe import ADVERSARY
 from ..setting import Setting, stage_of
+from .anytime import Family
 from .declarations import Component, Defense, Stage
 from .pretrained import Pretrained
 
-Entry = Component | Defense
+Entry = Component | Defense | Family
 
 
 class Registry:
     """The built-in entries and the user's own, for one recipe."""
 
     def __init__(self, setting: Setting, built_in: Iterable[Entry], users_own: list[Entry]) -> None:
-        self.setting, self.recipe, entries = setting, setting.recipe, [*built_in, *users_own]
+        self.setting, self.recipe, built_in = setting, setting.recipe, list(built_in)
+        self.families: dict[str, Family] = _by_name((e.id, e) for e in (*built_in, *users_own) if isinstance(e, Family))
+        for name in self.recipe.anytime.keys() - self.families.keys():
+            raise InputError(f"recipe {self.recipe.name}: anytime: " + unknown_name("family", name, self.families))
+        own = self._expanded(users_own)
+        entries = [*self._expanded(built_in), *own]
         self.components = _by_name((e.id, e) for e in entries if isinstance(e, Component))
         self.defenses = _by_name((e.id, e) for e in entries if isinstance(e, Defense))
         self.stages: dict[str, Stage] = _by_name((stage.name, stage) for e in entries for stage in _stages_of(e))
         self.builders = {name: stage.build for name, stage in self.stages.items() if stage.build}
-        self._own_stages = {stage.name for entry in users_own for stage in _stages_of(entry)}
+        self._own_stages = {stage.name for entry in own for stage in _stages_of(entry)}
         self._own_defenses = [entry.id for entry in users_own if isinstance(entry, Defense)]
+
+    def _expanded(self, entries: Iterable[Entry]) -> list[Component | Defense]:
+        return [part for e in entries for part in (e.entries(self.recipe) if isinstance(e, Family) else [e])]
 
     def code_of(self, stage: str) -> list[object] | None:
         """For a stage of the user's own file: that file, and the settings that it may read."""
@@ -60,10 +69,22 @@ class Registry:
         def describe(defense: Defense) -> DefenseNode:
             parts = chosen[defense.id]
             needs = tuple(dict.fromkeys(owner[stage] for stage in map(stage_of, parts) if stage in owner))
-            return DefenseNode(label=defense.label or defense.id, about=defense.about, parts=parts, needs=needs)
+            label = defense.label or defense.id
+            return DefenseNode(
+                label=label, about=defense.about, parts=parts, needs=needs, snapshot_of=defense.snapshot_of
+            )
 
         defenses = {name: describe(self.defenses[name]) for name in chosen}
-        return TrainingGraph(stages=stages, components=self._components(stages, owner), defenses=defenses)
+        families = {
+            name: FamilyNode(
+                label=family.label or name,
+                batch_size=min(train_images, family.batch_size_for(self.setting.shape)),
+                outgrows=family.outgrows,
+            )
+            for name, family in self.families.items()
+        }
+        components = self._components(stages, owner)
+        return TrainingGraph(stages=stages, components=components, defenses=defenses, families=families)
 
     def _components(self, stages: dict[str, StageNode], owner: dict[str, str]) -> dict[str, ComponentNode]:
         components = {}
@@ -111,7 +132,7 @@ def _parts(defense: Defense) -> tuple[str, ...]:
     return tuple(item if isinstance(item, str) else f"{defense.id}#{n}" for n, item in enumerate(defense.pipeline))
 
 
-def _stages_of(entry: Entry) -> list[Stage]:
+def _stages_of(entry: Component | Defense) -> list[Stage]:
     """A defense's fixed layers are stages too, so that they get snapshots like its other parts."""
     if isinstance(entry, Component):
         return list(entry.stages)

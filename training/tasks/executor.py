@@ -23,6 +23,10 @@ class Stopped(PlannerError):
     """The executor was closed while work was under way."""
 
 
+class OutOfTime(Exception):
+    """A deadline came first. What was done is kept."""
+
+
 class Executor(ABC):
     """Only the command's own process writes files."""
 

@@ -67,7 +67,7 @@ def _performs(kind: type[Task[Result]]) -> Callable[[Callable[[Any], Result]], N
 def _loader(setting: Setting) -> Loader:
     """The last one is kept, with the networks that it has loaded."""
     if not _loaders or _loaders[0].setting != setting:
-        _loaders[:] = [Loader(setting, _ARTIFACTS)]
+        _loaders[:] = [Loader(setting, _ARTIFACTS, *_loaders)]
     return _loaders[0]
 
 
@@ -145,7 +145,7 @@ def _saved_state(task: tasks.Advance, state: Arrays) -> Digest:
     work = task.work
     if not all(np.isfinite(values).all() for values in state.values()):
         raise PlannerError(f"training {work.stage} diverged: its weights are not finite. Lower its learning_rate")
-    if task.done + task.count < _size(work)[0]:
+    if task.done + task.count < _size(work)[0] or work.stage not in _loader(work.setting).registry.builders:
         return _ARTIFACTS.put_arrays(state)
     return _loader(work.setting).snapshot(work.stage, work.results, state)
 

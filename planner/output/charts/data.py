@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from ...durations import exact_seconds
 from ...norm import LEVELS, Norm, is_in_levels, norm_label, radius_text
 from ...schedule_file import FrontierPoint
+from ...scoring.forecast import Forecast
 from ...search.comparison import Order
+from ...search.curves import forecasts, learning_curves
 from ...search.question import Question
 from ...search.schedule import Schedule
 from ..orders_report import Branch, forest, verdict
@@ -75,6 +77,8 @@ class BudgetCurve:
     scale: TimeScale
     points: Sequence[Mark]
     plans: Sequence[Mark]
+    forecasts: Mapping[str, Sequence[Forecast]]
+    """By family."""
 
 
 @dataclass(frozen=True)
@@ -146,8 +150,20 @@ def budget_curve(
         )
         for p in points
     ]
-    scale = time_scale([mark.seconds for mark in (*marks, *plans)], question.request.budget, may_be_logarithmic=True)
-    return BudgetCurve(question.basis.title, scale, marks, plans)
+    ahead = {curve.family: extension for curve, extension in forecasts(question, points[-1].score)}
+    moments = [*(mark.seconds for mark in (*marks, *plans)), *(extension[-1].seconds for extension in ahead.values())]
+    scale = time_scale(moments, question.request.budget, may_be_logarithmic=True)
+    return BudgetCurve(question.basis.title, scale, marks, plans, ahead)
+
+
+def learning(question: Question, schedule: Schedule | None) -> tuple[list[Line], TimeScale] | None:
+    curves, families = learning_curves(question), question.study.families
+    deployed = {families[name] for name in schedule.mix} if schedule else set()
+    lines = [
+        Line(f"{c.family}: {c.scores[-1]:.1f}%", c.seconds, c.scores, c.family, c.family in deployed) for c in curves
+    ]
+    moments = [seconds for curve in curves for seconds in curve.seconds]
+    return (lines, time_scale(moments, question.request.budget, may_be_logarithmic=True)) if lines else None
 
 
 def is_comparable(pinned: Schedule, question: Question) -> bool:

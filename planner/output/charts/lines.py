@@ -7,6 +7,7 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
+from ...scoring.forecast import Forecast
 from .data import BudgetCurve, Line, RadiusScale, TimeScale
 from .style import ACCENT, NEUTRAL, PALETTE, Trace, axis, figure, rule, text
 
@@ -50,8 +51,37 @@ def score_against_budget(curve: BudgetCurve) -> Figure:
         }
         for plan in curve.plans
     ]
-    traces = [*budget_rule(scale), steps, *plans]
+    ahead = (trace for family, extension in curve.forecasts.items() for trace in _forecast(family, extension))
+    traces = [*budget_rule(scale), *ahead, steps, *plans]
     return figure(traces, 320, xaxis=time_axis("Budget", scale), yaxis=axis(curve.title, range=[0, 100]))
+
+
+def _forecast(family: str, ahead: Sequence[Forecast]) -> list[Trace]:
+    """A dashed line in its interval, so that it never looks measured."""
+    times, (low, high) = [point.seconds for point in ahead], zip(*(point.interval for point in ahead), strict=True)
+    band = {"x": [*times, *reversed(times)], "y": [*low, *reversed(high)], "fill": "toself", "fillcolor": NEUTRAL}
+    line = {
+        "x": times,
+        "y": [point.score for point in ahead],
+        "text": [*("" for _ in ahead[1:]), f"Forecast: {ahead[-1].score:.0f}%"],
+        "textposition": "top left",
+        "mode": "lines+text",
+        "line": {"dash": "dash", "color": NEUTRAL},
+        "hovertemplate": "Forecast, not measured: %{y:.0f}% at %{x:.0f} s<extra>%{fullData.name}</extra>",
+        "name": text(family),
+    }
+    return [band | {"mode": "none", "opacity": 0.25, "hoverinfo": "skip"}, line]
+
+
+def learning_curves(lines: Sequence[Line], scale: TimeScale, title: str) -> Figure:
+    """The label of a curve that ends early stands level with its last snapshot, on a faint line."""
+    leaders = [
+        {"x": [line.x[-1], scale.end], "y": [line.y[-1]] * 2, "mode": "lines", "hoverinfo": "skip", "opacity": 0.4}
+        | {"line": {"color": NEUTRAL, "width": 0.5}}
+        for line in lines
+    ]
+    chart = _labelled(lines, "linear", [*budget_rule(scale), *leaders], time_axis("Training time", scale), title)
+    return chart.update_traces({"mode": "lines+markers"}, selector=lambda trace: trace.name is not None)
 
 
 def _side(seconds: float, scale: TimeScale) -> str:

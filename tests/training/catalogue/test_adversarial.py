@@ -22,7 +22,7 @@ from planner.training.threat import Threat, norm_named
 def test_the_perturbation_is_the_worst_for_a_linear_model(steps):
     model, (pixels, labels) = linear(1, classes=2), near_grey()
     threat, slope = Threat(norm_named("l2"), 0.2), np.diff(model.weights)[:, 0]
-    examples = adversarial._perturb(model, tf.constant(pixels), labels.astype(np.int32), threat, steps).numpy()
+    examples = adversarial.perturb(model, tf.constant(pixels), labels.astype(np.int32), threat, steps).numpy()
     assert (examples - pixels).reshape(12, -1) == pytest.approx(
         np.tile(0.2 * slope / np.linalg.norm(slope), (12, 1)), abs=1e-5
     )
@@ -58,5 +58,5 @@ def test_it_holds_more_than_the_same_training_without_a_perturbation(monkeypatch
         model.set_weights(stored_weights(stage.start(workshop).advance(0, stage.size(3000)[0], {})))
         examples = attacks.pgd([model], test.scaled(), test.labels, epsilon=0.7, step_size=0.1, steps=20)
         held.append(100 * np.mean(np.argmax(model(examples), 1) == test.labels))
-        monkeypatch.setattr(adversarial, "_perturb", lambda model, images, *_: images)
+        monkeypatch.setattr(adversarial, "perturb", lambda model, images, *_: images)
     assert held[0] > held[1] + 10

@@ -14,10 +14,10 @@ from planner.scoring.classes import Breakdown, by_class
 from ...artifacts.digests import key_of
 from ...datasets.arrays import Images
 from ...setting import Networks
-from ...tasks.executor import Executor
+from ...tasks.executor import Executor, OutOfTime
 from ..console import JobBar
 from .evaluation import Evaluation, Example, Robustness, Subject
-from .examination import Ball, Examination, Mix, OutOfTime
+from .examination import Ball, Examination, Mix
 
 UNDEFENDED = "none"
 # In radii. Each smaller one attacks only the images that fell at the one before.
@@ -33,6 +33,7 @@ class Wishes:
     deadline: float = math.inf
     """By `time.time`."""
     wants_curve: bool = False
+    curve_deadline: float = math.inf
 
 
 def assess(
@@ -44,6 +45,7 @@ def assess(
     wishes: Wishes,
     *,
     chose_radii: bool,
+    shows_progress: bool = True,
 ) -> Evaluation:
     mix = subject.mix or {UNDEFENDED: 1.0}
     undefended = {UNDEFENDED: 1.0} if UNDEFENDED in networks.defenses and list(mix) != [UNDEFENDED] else None
@@ -51,7 +53,7 @@ def assess(
     balls = [examination.ball(*threat) for threat in threats]
     curves = {ball: _curve_around(examination, ball, balls) if wishes.wants_curve else [] for ball in balls}
     started = time.perf_counter()
-    _attack(examination, balls, [ball for curve in curves.values() for ball in curve], wishes.deadline)
+    _attack(examination, balls, [ball for curve in curves.values() for ball in curve], wishes, shows_progress)
     seconds, seen = time.perf_counter() - started, images[: examination.seen]
     names = networks.setting.class_names
 
@@ -109,21 +111,23 @@ def _curve_around(examination: Examination, ball: Ball, balls: Sequence[Ball]) -
     return [other for other in curve if other is not ball]
 
 
-def _attack(examination: Examination, balls: Sequence[Ball], curve: Sequence[Ball], deadline: float) -> None:
+def _attack(
+    examination: Examination, balls: Sequence[Ball], curve: Sequence[Ball], wishes: Wishes, is_shown: bool
+) -> None:
     def figures() -> str:
         held = (examination.held(ball.norm, ball.radius, examination.mixes[0])[0].mean() for ball in balls)
         return ", ".join(f"{radius_text(b.norm, b.radius)}: {share:.1%}" for b, share in zip(balls, held, strict=True))
 
-    with JobBar(deadline) as bar, suppress(OutOfTime):
+    with JobBar(wishes.deadline, is_shown) as bar, suppress(OutOfTime):
 
         def show() -> None:
             if examination.seen and bar.is_due():
                 done = sum(examination.passes.values())
                 bar.show(done / (done + examination.passes_left([*balls, *curve]) + 1), figures())
 
-        examination.attack(balls, deadline, show)
+        examination.attack(balls, wishes.deadline, show)
         for ball in curve:
-            examination.attack([ball], deadline, show)
+            examination.attack([ball], min(wishes.deadline, wishes.curve_deadline), show)
         bar.show(1, figures())
 
 

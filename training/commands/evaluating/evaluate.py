@@ -15,12 +15,12 @@ from ...artifacts.digests import digests_in
 from ...artifacts.folder import NETWORKS_FILE, RUN_FILE, Folder
 from ...artifacts.store import Artifacts
 from ...datasets.arrays import Images
-from ...setting import Networks
 from ...datasets.shards import put_images
 from ...datasets.splits import Dataset, Sample, load_test_images
 from ...recipe import Recipe
 from ...recipe_file import with_options
 from ...serving.records import Trained
+from ...setting import Networks
 from ...tasks.definitions import Calibrate, ListWork
 from ...tasks.executor import Executor
 from ..project import Workers, calibration_sample, downloader, open_executor, read_data, users_files

@@ -1,11 +1,12 @@
 """What `evaluate` and `verify` find. Accuracies are percentages."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from planner.files import Array
 from planner.norm import Norm, radius_text
 from planner.scoring.classes import Breakdown, class_losses, class_records
+from planner.scoring.forecast import Forecast
 
 from ...effort import Effort
 from ...serving.records import PlanNotes
@@ -78,6 +79,19 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Hardening:
+    """How `harden` spent its budget."""
+
+    budget: float
+    seconds: dict[str, float]
+    deployed: str
+    outcomes: dict[str, str]
+    """By label, why each option was left where it is."""
+    forecast: Forecast | None
+    """For a larger budget, on the held-out images."""
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """The result of `evaluate` or `verify`. Its attributes are named as its JSON is."""
 
@@ -94,6 +108,7 @@ class Evaluation:
     """By descent. None stands for the joint attack's walk."""
     seconds: float
     """Of attacking, without start-up."""
+    hardening: Hardening | None = None
 
     @property
     def images(self) -> int:
@@ -141,6 +156,7 @@ class Evaluation:
             return record
         plan = subject.plan.model_dump() if subject.plan else None
         deployed = {"mix": subject.mix, "class_losses": self.class_losses, "plan": plan}
+        record |= {"hardening": asdict(self.hardening)} if self.hardening else {}
         return threats[0] | record | deployed | {"images_known_unused": subject.images_known_unused}
 
     def _threat_record(self, threat: Robustness) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from ...datasets.shards import put_images
 from ...effort import SHORT, Effort
 from ...setting import Networks
 from ...tasks.definitions import Probe, Probed, Survey
-from ...tasks.executor import Executor
+from ...tasks.executor import Executor, OutOfTime
 from .cascade import Cascade
 
 TargetSet = tuple[str, ...]
@@ -29,10 +29,6 @@ _BATCH_VALUES = 256 * 28 * 28
 _FIRST_LOOK_VALUES = 64 * 28 * 28
 _SHOWN_AMONG = 64
 _WALK_PASSES = 120
-
-
-class OutOfTime(Exception):
-    """The time limit has passed."""
 
 
 @dataclass(eq=False)

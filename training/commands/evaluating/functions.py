@@ -54,7 +54,7 @@ def evaluate(
     The other keywords are `images`, `time_limit`, `require`, `output`, `format`, `examples` and `force`.
     """
     described = {"inputs": inputs, "mean": mean, "std": std, "head": head, "resize": resize, "classes": classes}
-    options = {name: _as_typed(value) for name, value in (described | {"data": data, "code": code}).items()}
+    options = {name: as_typed(value) for name, value in (described | {"data": data, "code": code}).items()}
     with tempfile.TemporaryDirectory() as scratch:
         if not isinstance(model, str | os.PathLike):
             if not hasattr(model, "save"):
@@ -75,7 +75,7 @@ def verify(
 ) -> Evaluation:
     """What a run's mix holds on the test images that planning never used. The keywords are those of `evaluate`."""
     path, radii = Path(folder), _listed(epsilon)
-    return _delivered(lambda wishes: verify_path(path, _as_typed(data), norm, radii, wishes, trust=trust), **delivery)
+    return _delivered(lambda wishes: verify_path(path, as_typed(data), norm, radii, wishes, trust=trust), **delivery)
 
 
 def _delivered(
@@ -105,7 +105,7 @@ def _delivered(
     return found
 
 
-def _as_typed(value: object) -> str | None:
+def as_typed(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

@@ -22,7 +22,7 @@ def rendered(found: Evaluation, file_format: str, *, with_examples: bool = True)
         return as_json(found.to_dict())
     if file_format == "html":
         return _html(found, with_examples)
-    blocks = [_answer(found), *_summary(found), *_classes(found), _CAVEAT]
+    blocks = [_answer(found), *_summary(found), *_classes(found), *_hardening(found), _CAVEAT]
     return as_text(blocks) if file_format == "text" else as_markdown([*blocks, *_method(found)])
 
 
@@ -30,7 +30,7 @@ def _answer(found: Evaluation) -> str:
     subject = found.subject
     verb = "holds" if found.is_finished else "holds, so far, at most"
     held = " and ".join(f"{threat.worst_case:.2f}% at {threat.title}" for threat in found.threats)
-    name = subject.name if subject.mix is None else "The deployed mix"
+    name = subject.name if subject.mix is None else f"The deployed {'mix' if len(subject.mix) > 1 else 'defense'}"
     return f"{name} {verb} {held}, on {found.images:,} test images{subject.which_images}."
 
 
@@ -56,7 +56,13 @@ def _facts(found: Evaluation) -> Iterator[tuple[str, str]]:
     if plan and plan.score is not None:
         clean = "" if plan.clean is None else f", and {plan.clean:.2f}% clean"
         yield "The plan said", f"{plan.score:.2f}% ({plan.objective}) against {plan.against}{clean}"
-    if subject.mix:
+    if account := found.hardening:
+        yield "Deployed", account.deployed
+        if (ahead := account.forecast) and plan and plan.score is not None:
+            gains = (max(0, score - plan.score) for score in (ahead.score, *ahead.interval))
+            more = "{:.0f} points more ({:.0f} to {:.0f})".format(*gains)
+            yield "Forecast", f"not measured: --budget {ahead.seconds:g}s goes on from here, and might hold {more}"
+    elif subject.mix:
         yield "Deployed", ", ".join(f"{name} {share:.1%}" for name, share in subject.mix.items())
     if subject.inputs:
         reason = f" ({subject.inputs_reason})" if subject.inputs_reason else ""
@@ -77,7 +83,7 @@ def _facts(found: Evaluation) -> Iterator[tuple[str, str]]:
             )
     if losses := loss_text(found.class_losses):
         yield "Warning", losses
-    if subject.mix and not found.undefended_unattacked and list(subject.mix) != ["none"]:
+    if subject.mix and not found.undefended_unattacked and not found.hardening and list(subject.mix) != ["none"]:
         yield "Undefended", "neither this run nor a study beside it has trained the undefended model"
 
 
@@ -89,6 +95,20 @@ def _classes(found: Evaluation) -> list[Block]:
         for group in groups
     ]
     return [*(table for table, _ in tables), tables[-1][1]]
+
+
+def _hardening(found: Evaluation) -> list[Block]:
+    if (account := found.hardening) is None:
+        return []
+    rows: list[list[Cell]] = [
+        [use.capitalize(), round(seconds)] for use, seconds in account.seconds.items() if seconds >= 0.5
+    ]
+    rows.append([f"In all, of {account.budget:g} s", round(sum(account.seconds.values()))])
+    by_reason: dict[str, list[str]] = {}
+    for label, outcome in account.outcomes.items():
+        by_reason.setdefault(outcome, []).append(label)
+    options = Facts([(", ".join(labels), outcome) for outcome, labels in by_reason.items()])
+    return [Heading("Where the time went"), Table(["Use", "Seconds"], rows), Heading("The options"), options]
 
 
 def _method(found: Evaluation) -> list[Block]:
@@ -141,7 +161,7 @@ def _html(found: Evaluation, with_examples: bool) -> str:
     from planner.output.charts import data, evidence_data, grids, lines
     from planner.output.html_page import chart_html, html_page
 
-    parts = [as_html([*_summary(found), _CAVEAT, Heading("Class by class"), *_classes(found)])]
+    parts = [as_html([*_summary(found), _CAVEAT, Heading("Class by class"), *_classes(found), *_hardening(found)])]
     longest = {threat.norm: threat for threat in sorted(found.threats, key=lambda threat: len(threat.curve))}
     for number, threat in enumerate(threat for threat in found.threats if longest[threat.norm] is threat):
         radii, (held, undefended) = list(threat.curve), zip(*threat.curve.values(), strict=True)

@@ -5,6 +5,7 @@ import io
 import math
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from planner.study.manifest import as_line
 from planner.study.matrix import Matrix, as_text_cell
 from planner.study.names import Roster
 
-from ..project import fed_as
+from ...datasets.arrays import Images
+from ..project import Project, fed_as
 from ..stage_cache import StageCache
 from .measurements import Measurements
 
@@ -28,7 +30,7 @@ _ATTACK_LABELS = {"fgs": "FGS", "pgd": "PGD", "cw": "CW", "deepfool": "DeepFool"
 
 def study_files(found: Measurements) -> dict[str, bytes]:
     project = found.stages.project
-    recipe, used = project.recipe, "".join(found.trials.images.digests())
+    recipe = project.recipe
     defenses = Roster("defense", {name: name for name in found.trials.defenses})
     attacks = list(recipe.attacks)
     rows = sorted(found.rows, key=lambda row: (attacks.index(row[0]), len(row[1])))
@@ -40,15 +42,18 @@ def study_files(found: Measurements) -> dict[str, bytes]:
     files = {
         MATRICES[0]: matrix.to_csv(defenses).encode(),
         ATTACK_LOG: _attack_log(found).encode(),
-        RECIPE: tomli_w.dumps(rebased(recipe.as_table(), ".", project.folder.path)).encode(),
-        DIGESTS: Digests(data=project.data.digest, planning_images=used, model=project.model_digest)
-        .model_dump_json()
-        .encode(),
+        **recipe_files(project, found.trials.images, project.folder.path),
     }
     if found.joint:
         evidence = found.joint.evidence([found.clean, *found.rows.values()])
         files[EVIDENCE] = replace(evidence, labels=found.trials.images.labels[: evidence.images]).to_bytes(defenses)
     return files | {MANIFEST: tomli_w.dumps(_manifest(found)).encode()}
+
+
+def recipe_files(project: Project, used: Images, folder: Path) -> dict[str, bytes]:
+    digests = Digests(data=project.data.digest, planning_images="".join(used.digests()), model=project.model_digest)
+    recipe = tomli_w.dumps(rebased(project.recipe.as_table(), ".", folder))
+    return {RECIPE: recipe.encode(), DIGESTS: digests.model_dump_json().encode()}
 
 
 def gallery_of(found: Measurements) -> Gallery | None:
@@ -74,34 +79,48 @@ def gallery_of(found: Measurements) -> Gallery | None:
 
 
 def _manifest(found: Measurements) -> dict[str, Any]:
-    stages = found.stages
-    recipe, graph, offered = stages.project.recipe, stages.graph, stages.graph.offered()
+    stages, recipe = found.stages, found.stages.project.recipe
     predicted = any(attack.labels == "predicted" for attack in recipe.attacks.values())
     against = "averaged-gradient attacks on predicted labels" if predicted else "averaged-gradient attacks"
+    clean = dict(zip(found.trials.defenses, found.clean.accuracies().tolist(), strict=True))
     return _present(
-        format=FORMAT,
         name=f"{recipe.data_name[:80]}, measured with the {recipe.name} recipe",
         against=None if found.joint else against,
+        **described(stages, has_evidence=bool(found.joint), timed_only=stages.project.executor.is_cluster),
+        attacks={name: _attack_note(found, name) for name in recipe.attacks},
+        provenance=provenance(stages, found.images) | {"clean_on_all_test_images": clean},
+    )
+
+
+def described(stages: StageCache, *, has_evidence: bool, timed_only: bool) -> dict[str, Any]:
+    """The manifest's threat and catalogue. With `timed_only`, what never had its hardware to itself gets no cost."""
+    recipe, graph, offered = stages.project.recipe, stages.graph, stages.graph.offered()
+    return _present(
+        format=FORMAT,
         have=["clf"] if recipe.classifier and "clf" in offered else None,
         norm=recipe.norm,
-        epsilon=recipe.radius if found.joint else None,
-        classes=list(map(as_line, stages.project.data.class_names)) if found.joint else None,
-        baseline="none" if found.joint and "none" in graph.defenses else None,
+        epsilon=recipe.radius if has_evidence else None,
+        classes=list(map(as_line, stages.project.data.class_names)) if has_evidence else None,
+        baseline="none" if has_evidence and "none" in graph.defenses else None,
         components={
             name: _present(
                 label=graph.components[name].label,
                 about=graph.components[name].about or None,
-                cost=_cost(stages, name),
+                cost=None if timed_only and _was_disturbed(stages, name) else _cost(stages, name),
                 requires=graph.components[name].requires or None,
             )
             for name in offered
         },
         defenses={
-            name: _present(label=entry.label, about=entry.about or None, needs=entry.needs)
+            name: _present(
+                label=entry.label,
+                about=entry.about or None,
+                needs=entry.needs,
+                family=entry.snapshot_of,
+                snapshot=bool(entry.snapshot_of) or None,
+            )
             for name, entry in graph.defenses.items()
         },
-        attacks={name: _attack_note(found, name) for name in recipe.attacks},
-        provenance=_provenance(found),
     )
 
 
@@ -111,9 +130,7 @@ def _was_disturbed(stages: StageCache, component: str) -> bool:
     return any(stage.done and not stage.quiet_units for stage in progress)
 
 
-def _cost(stages: StageCache, component: str) -> float | None:
-    if stages.project.executor.is_cluster and _was_disturbed(stages, component):
-        return None
+def _cost(stages: StageCache, component: str) -> float:
     return round(sum(stages.progress(s).seconds for s in stages.graph.components[component].stages), 2)
 
 
@@ -134,8 +151,8 @@ def _attack_note(found: Measurements, name: str) -> dict[str, Any]:
     )
 
 
-def _provenance(found: Measurements) -> dict[str, Any]:
-    stages, project = found.stages, found.stages.project
+def provenance(stages: StageCache, images: int) -> dict[str, Any]:
+    project = stages.project
     recipe, data, machine = project.recipe, project.data, project.machine
     progress = list(map(stages.progress, stages.graph.stages))
     # The command's own process holds the images, twice while it shuffles them.
@@ -146,7 +163,7 @@ def _provenance(found: Measurements) -> dict[str, Any]:
         data=recipe.data_name,
         seed=recipe.seed,
         train_images=len(data.train),
-        test_images=found.images,
+        test_images=images,
         evaluated_on=recipe.evaluate_on,
         test_images_dropped_as_seen_in_training=data.dropped_from_test,
         hardware=machine.hardware,
@@ -158,7 +175,6 @@ def _provenance(found: Measurements) -> dict[str, Any]:
         classifier_fed_with=project.calibration and fed_as(project.calibration),
         resizing=recipe.resize if data.is_from_files else None,
         versions={"defense-planner": version("defense-planner"), **machine.versions},
-        clean_on_all_test_images=dict(zip(found.trials.defenses, found.clean.accuracies().tolist(), strict=True)),
     )
 
 

@@ -39,7 +39,7 @@ class StudyFolder:
                 "Choose another --output, or pass --force, which moves them to a subfolder"
             )
 
-    def replace(self, files: Mapping[str, bytes], networks: dict[str, Any]) -> None:
+    def replace(self, files: Mapping[str, bytes], networks: dict[str, Any] | None = None) -> None:
         """The manifest goes first and comes back last, so that a crash never leaves a blend of two studies."""
         self.check()
         if theirs := [path for path in self._users_files() if path.read_bytes() != files.get(path.name)]:
@@ -51,7 +51,8 @@ class StudyFolder:
         for path in sorted(self._occupied(), key=lambda path: path.name != MANIFEST):
             if not self._is_input(path):
                 path.unlink()
-        self.folder.write_json(NETWORKS_FILE, networks)
+        if networks:
+            self.folder.write_json(NETWORKS_FILE, networks)
         inputs = {path.name.casefold() for path in self._occupied()}
         for name in sorted(files.keys() - inputs, key=lambda name: name == MANIFEST):
             write_atomically(self.folder.path / name, files[name])

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 
 from planner.errors import NothingFits
 
-from ...tasks.executor import Stopped
+from ...tasks.executor import OutOfTime, Stopped
 from ..console import say
-from ..trainer import OutOfTime, Trainer
+from ..trainer import Trainer
 from .pace import Pace
 from .run_folder import RunFolder
 

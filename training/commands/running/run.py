@@ -15,7 +15,7 @@ from planner.schema import validate
 from planner.study.folder import MANIFEST
 
 from ...artifacts.digests import key_of
-from ...artifacts.folder import NETWORKS_FILE, RUN_FILE, WRITTEN_FILE, Folder, locked
+from ...artifacts.folder import HARDEN_FILE, NETWORKS_FILE, RUN_FILE, WRITTEN_FILE, Folder, locked
 from ...artifacts.store import Artifacts
 from ...recipe import Recipe
 from ...recipe_file import bundled_recipes, load_recipe, with_absolute_paths, with_options
@@ -54,7 +54,7 @@ def run(schedule: ScheduleFile, output: Path, options: RunOptions) -> tuple[list
         if not (source / "work").is_dir():
             raise InputError(f"--reuse {source}: not a folder of `planner measure` or `planner run`")
     study = located(schedule.run.folder, base) if schedule.run.folder else None
-    sources = [*options.reuse, *([study] if study and options.reuses_study else [])]
+    sources = [*options.reuse, *(_trained_beside(study) if study and options.reuses_study else [])]
     recipe = _claim(folder, schedule, recipe, force=options.force)
     with folder.entered(alone=not options.step), open_executor(folder, options.workers) as executor:
         stages = StageCache(open_project(recipe, folder, executor))
@@ -72,6 +72,10 @@ def run(schedule: ScheduleFile, output: Path, options: RunOptions) -> tuple[list
         TimedRun(run_folder, trainer, math.inf if budget is None else budget).run()
         record = run_folder.publish()
         return _report(run_folder, record, budget), bool(record.mix)
+
+
+def _trained_beside(study: Path) -> list[Path]:
+    return [study.parent if (study.parent / HARDEN_FILE).exists() else study]
 
 
 def _base(schedule: ScheduleFile, bases: Sequence[Path]) -> Path:

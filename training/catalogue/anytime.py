@@ -1,0 +1,70 @@
+"""The families that train for any length of time. `harden` tries them in this order."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from ..backend import keras
+from ..models import networks
+from ..models.networks import SpaceToDepth, layers
+from ..recipe import Recipe
+from ..stages.anytime import Family
+from ..stages.workshop import Workshop
+
+RANK = 3
+_LARGEST_SIDE = 48
+# Each is about three times as costly as the one before: its width, and its residual layers at each scale.
+_SIZES = {"small": (32, 0), "medium": (48, 1), "large": (96, 1)}
+
+
+def catalogue(recipe: Recipe) -> Iterator[Family]:
+    smaller = None
+    for size, (width, depth) in _SIZES.items():
+        build, about = partial(_convolutional, width, depth), f"a {size} strided convolutional network"
+        yield Family(f"conv-{size}", build, f"{size.capitalize()} conv", about, rate=0.02, outgrows=smaller)
+        smaller = f"conv-{size}"
+    if recipe.classifier or "fine-tuned" in recipe.anytime:
+        about = "your model" if recipe.classifier else "the classifier"
+        yield Family("fine-tuned", _classifier, "Fine-tuned", about, rate=0.01, batch_size=128, start_from=["clf"])
+    yield Family("dense", _dense, "Dense", "a network of two dense layers", batch_size=512, shift=0)
+
+
+def _classifier(workshop: Workshop) -> Any:
+    model = networks.chain(workshop.shape, workshop.untrained("clf"))
+    model.trainable = True
+    return model
+
+
+def _shrunk(images: Any) -> Any:
+    shrink = math.ceil(max(images.shape[1:3]) / _LARGEST_SIDE)
+    images = layers.AveragePooling2D(shrink, padding="same")(images) if shrink > 1 else images
+    return layers.Rescaling(4, -1.8 if images.shape[-1] > 1 else -1)(images)
+
+
+def _head(workshop: Workshop, images: Any, values: Any, *widths: int) -> Any:
+    values = layers.Flatten()(values)
+    for width in widths:
+        values = layers.Dense(width, "silu", kernel_initializer="lecun_normal")(values)
+    return keras.Model(images, layers.Dense(workshop.classes, kernel_initializer="lecun_normal")(values))
+
+
+def _dense(workshop: Workshop) -> Any:
+    images = keras.Input(workshop.shape)
+    return _head(workshop, images, _shrunk(images), 384, 256)
+
+
+def _convolutional(width: int, depth: int, workshop: Workshop) -> Any:
+    """Patches become channels at once: on a CPU, few pixels with many channels give the most arithmetic a second."""
+
+    def convolution(filters: int, stride: int = 1) -> Any:
+        return layers.Conv2D(filters, 3, stride, "same", activation="silu", kernel_initializer="lecun_normal")
+
+    images = keras.Input(workshop.shape)
+    values = _shrunk(images)
+    values = SpaceToDepth(4 if min(values.shape[1:3]) > 20 else 2)(values)
+    for filters, stride in (width, 1), (2 * width, 2):
+        values = convolution(filters, stride)(values)
+        for _ in range(depth):
+            values = layers.Add()([values, convolution(filters)(values)])
+    return _head(workshop, images, values, 128)

@@ -1,0 +1,1 @@
+"""`planner harden`: from images to a verified defense, on one clock."""

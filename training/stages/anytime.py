@@ -1,0 +1,194 @@
+"""Training for any length of time: a trunk at a constant rate, and short cooldowns from it, which give snapshots."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from planner.files import Arrays
+
+from .. import revisions
+from ..artifacts.digests import key_of
+from ..attacks.targets import examined
+from ..attacks.training_examples import forgiving_loss, perturb
+from ..backend import Tensor, keras, precision, tf
+from ..models.snapshots import numbered, stored_weights
+from ..recipe import Recipe, Rung, snapshot_name, trunk_name
+from ..setting import stage_of
+from ..threat import Threat
+from .batches import Batches
+from .declarations import Component, Defense
+from .muon import Muon
+from .workshop import Workshop
+
+_WARM_UP_STEPS, _RAMP_STEPS = 20, 200
+# A snapshot averages the weights over about this share of the steps so far.
+_AVERAGED = 0.05
+_BATCH_VALUES = 256 * 48 * 48 * 3
+_STEPS_PER_PIECE = 20
+_KEPT_LEARNERS = 4
+
+
+@dataclass(frozen=True)
+class Family:
+    """One way to train adversarially, for as long as there is time."""
+
+    id: str
+    build: Callable[[Workshop], Any]
+    label: str = ""
+    about: str = ""
+    rate: float = 0.04
+    """Of a step, relative to each layer's first weights."""
+    weight_decay: float = 0.05
+    batch_size: int = 256
+    forgiveness: float = 0.5
+    shift: float = 0.06
+    """The largest shift of an image, as a share of its side."""
+    start_from: Sequence[str] = ()
+    outgrows: str | None = None
+    """A smaller family. `harden` turns to this one where the budget is more than that one can use."""
+    revision: int = 1
+
+    def entries(self, recipe: Recipe) -> Iterator[Component | Defense]:
+        """For each rung of the recipe: a piece of trunk, its cooldown, and the snapshot as a defense."""
+        label, done = self.label or self.id, 0
+        for number, rung in enumerate(recipe.anytime.get(self.id, ()), start=1):
+            after = trunk_name(self.id, number - 1) if done else None
+            how = rung.stretch * recipe.radius, recipe.class_balance
+            trunk = _Segment(trunk_name(self.id, number), self, after, done, rung.steps - done, *how)
+            name, done = snapshot_name(self.id, number), rung.steps
+            cooldown = replace(trunk, name=name, after=trunk.name, first=done, steps=rung.cooling, is_cooldown=True)
+            yield Component(trunk.name, [trunk], f"{label} trunk {number}")
+            yield Component(name, [cooldown], f"{label} {number}")
+            yield Defense(name, [name], f"{label} {number}", self._about(rung), snapshot_of=label)
+
+    def batch_size_for(self, shape: tuple[int, ...]) -> int:
+        return min(self.batch_size, max(16, _BATCH_VALUES // int(np.prod(shape))))
+
+    def _about(self, rung: Rung) -> str:
+        return f"{self.about or self.id}, after {rung.steps + rung.cooling:,} steps on adversarial examples"
+
+
+@dataclass(frozen=True)
+class _Segment:
+    """A step depends on its number and not on where a trunk ends, so a trunk may be cut anywhere."""
+
+    name: str
+    family: Family
+    after: str | None
+    first: int
+    steps: int
+    radius: float
+    balance: float
+    is_cooldown: bool = False
+
+    @property
+    def uses(self) -> list[str]:
+        return [*map(stage_of, self.family.start_from), *filter(None, [self.after])]
+
+    @property
+    def build(self) -> Callable[[Workshop], Any] | None:
+        return self.family.build if self.is_cooldown else None
+
+    def identity(self) -> object:
+        return [_settings(self.family), self.first, self.steps, self.radius, self.balance]
+
+    def revisions(self) -> tuple[int, ...]:
+        return revisions.ANYTIME, self.family.revision
+
+    def size(self, train_images: int) -> tuple[int, int]:
+        return self.steps, _STEPS_PER_PIECE
+
+    def start(self, workshop: Workshop) -> "_Runner":
+        earlier = workshop.results.get(self.after or "")
+        origin = workshop.snapshots.artifacts.arrays(earlier[0]) if earlier else {}
+        return _Runner(self, _learner(self.family, workshop), origin)
+
+
+def _settings(family: Family) -> list[object]:
+    return [family.id, family.rate, family.weight_decay, family.batch_size, family.forgiveness, family.shift]
+
+
+class _Learner:
+    """A family's network and its traced step, which all of its segments share."""
+
+    def __init__(self, family: Family, workshop: Workshop) -> None:
+        seed = (workshop.recipe.seed + zlib.crc32(family.id.encode())) % 2**31
+        size = family.batch_size_for(workshop.shape)
+        self.batches = Batches(workshop.pixels, workshop.labels, size, seed, workshop.recipe.class_balance)
+        inherited = [weight for part in family.start_from for weight in workshop.part(part).get_weights()]
+        keras.utils.set_random_seed(seed)
+        with precision(workshop.precision):
+            self.model = model = family.build(workshop)
+        if inherited:
+            model.set_weights(inherited)
+        # A user's network may hide its gradient.
+        target = examined(model, workshop.shape).model if inherited else model
+        trained = model.trainable_variables
+        optimizer = Muon(trained, family.weight_decay, keras.DTypePolicy(workshop.precision).compute_dtype)
+        self._averages = {id(w): tf.Variable(w.numpy()) for w in model.weights if "float" in w.dtype}
+        self._variables = [*model.variables, *self._averages.values(), *optimizer.variables]
+        self.initial = self.state()
+
+        def step(pixels: Tensor, labels: Tensor, schedule: Tensor) -> None:
+            number, rate, radius, attack_steps = tf.unstack(schedule)
+            images, threat = tf.cast(pixels, tf.float32) * (1 / 255), Threat(workshop.threat.norm, radius)
+            examples = perturb(target, images, labels, threat, tf.cast(attack_steps, tf.int32))
+            with tf.GradientTape() as tape:
+                loss = forgiving_loss(model(examples, training=True), labels, family.forgiveness)
+            optimizer.apply(tape.gradient(loss, trained), rate, number)
+            for weight in model.weights:
+                if (average := self._averages.get(id(weight))) is not None:
+                    average.assign_add((weight.value - average) * (1 / (1 + _AVERAGED * number)))
+
+        specs = [((self.batches.size, *workshop.shape), tf.uint8), ([self.batches.size], tf.int32), ([4], tf.float32)]
+        self.step = tf.function(step, autograph=False).get_concrete_function(*(tf.TensorSpec(*spec) for spec in specs))
+
+    def state(self) -> Arrays:
+        return numbered("variable", (variable.numpy() for variable in self._variables))
+
+    def restore(self, state: Arrays) -> None:
+        for variable, value in zip(self._variables, stored_weights(state, "variable"), strict=True):
+            variable.assign(value)
+
+    def averaged(self) -> Arrays:
+        return numbered("weight", (self._averages.get(id(weight), weight).numpy() for weight in self.model.weights))
+
+
+_learners: dict[str, _Learner] = {}
+
+
+def _learner(family: Family, workshop: Workshop) -> _Learner:
+    """The last few are kept, since tracing takes as long as a short trial."""
+    setting, recipe = workshop.setting, workshop.recipe
+    inherited = [workshop.results.get(stage_of(part)) for part in family.start_from]
+    how = recipe.seed, recipe.norm, recipe.class_balance, recipe.families, workshop.precision
+    key = key_of(_settings(family), how, workshop.data, inherited, setting.code, setting.class_names)
+    _learners[key] = _learners.pop(key) if key in _learners else _Learner(family, workshop)
+    for old in list(_learners)[:-_KEPT_LEARNERS]:
+        del _learners[old]
+    return _learners[key]
+
+
+@dataclass(frozen=True)
+class _Runner:
+    segment: _Segment
+    learner: _Learner
+    origin: Arrays
+
+    def advance(self, done: int, count: int, state: Arrays) -> Arrays:
+        segment, family, learner = self.segment, self.segment.family, self.learner
+        learner.restore(state or self.origin or learner.initial)
+        for step in range(done, done + count):
+            number = segment.first + step
+            epochs = learner.batches.epochs(number)
+            rate = family.rate * min(1, (number + 1) / _WARM_UP_STEPS)
+            if segment.is_cooldown:
+                rate, radius = rate * (1 - step / segment.steps), segment.radius
+            else:
+                radius = segment.radius * min(1, 0.3 + number / _RAMP_STEPS)
+            schedule = np.array([number, rate, radius, 1], np.float32)
+            learner.step(*map(tf.constant, (*learner.batches.draw(number, family.shift * (epochs > 1)), schedule)))
+        return learner.averaged() if segment.is_cooldown and done + count == segment.steps else learner.state()
