@@ -28,3 +28,6 @@ FINE = Effort(steps=100, first_step=1, last_step=0.005, momentum=0.7, from_noise
 SMOOTHED = Effort(steps=160, first_step=2, last_step=0.05, momentum=0.8, jitter=2, from_noise=True)
 BLIND_CHECK = Effort(steps=20, first_step=1, last_step=0.3, momentum=0.9, queries=16)
 BLIND = Effort(steps=160, first_step=1, last_step=0.05, momentum=0.9, queries=32)
+
+USUAL_PASSES = {"fgs": 3, "pgd": 40, "deepfool": 40, "cw": 3000, "joint": 80, "transfer": 20, "tighten": 300}
+"""Forward and backward, for one image. They serve estimates of time alone."""

@@ -14,6 +14,7 @@ class StageNode(Value, frozen=True):
     units: int
     piece: int
     """Units between checkpoints."""
+    passes: dict[str, float]
     is_network: bool
     snapshot: Digest | None
     """Of a stage that needs no training."""

@@ -3,14 +3,18 @@
 import shlex
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import PlannerError, require_extra
 from ..output.exports import as_json
 from .options import Destination, output, together
+
+if TYPE_CHECKING:
+    from ..study.model import Study
 
 _DATA_HELP = "Class folders, .npz, IDX files, or sample, fashion-mnist, mnist or cifar-10."
 _data = click.option("--data", metavar="NAME|PATH", help=_DATA_HELP)
@@ -133,7 +137,10 @@ def harden(file_format: str | None, count: int | None, **options: Any) -> None:
 @click.option("--output", type=Path, default="study", show_default=True, metavar="DIR", help="The study's folder.")
 @_cluster
 @click.option("--force", is_flag=True, help="Use a folder that holds other files, or replace an edited study.")
-def measure(recipe: str, output: Path, count: int | None, scheduler: str | None, force: bool, **changes: Any) -> None:
+@click.option("--dry-run", is_flag=True, help="List the work with an estimate of its time, and stop.")
+def measure(
+    recipe: str, output: Path, count: int | None, scheduler: str | None, force: bool, dry_run: bool, **changes: Any
+) -> None:
     """Train and attack, to get a study. The same command resumes."""
     _require_training()
     from planner.training.commands.measuring.measure import measure as measure_study
@@ -141,7 +148,10 @@ def measure(recipe: str, output: Path, count: int | None, scheduler: str | None,
     from planner.training.recipe_file import files_of, load_recipe
 
     loaded, workers = load_recipe(recipe, **changes), Workers(count, scheduler)
-    study = measure_study(loaded, output, workers, recipe_files=files_of(recipe), force=force)
+    study = measure_study(loaded, output, workers, recipe_files=files_of(recipe), force=force, dry_run=dry_run)
+    if study is None:
+        return
+    _print_frontier(study)
     click.echo(f"Wrote a study of {len(study.components)} components and {len(study.defenses)} defenses to {output}.")
     if fed := study.manifest.provenance.get("classifier_fed_with"):
         own = [f"{study.matrix.clean[study.defenses.index('none')]:.1f}% clean, "] if "none" in study.defenses else []
@@ -151,6 +161,19 @@ def measure(recipe: str, output: Path, count: int | None, scheduler: str | None,
     if study.evidence and (missed := sum(study.evidence.missed.values())):
         click.echo(f"Joint attacks missed {missed} images, over all target sets. Plans say where that matters.")
     click.echo(f"Next: planner plan --study {shlex.quote(str(output))} --budget 400s")
+
+
+def _print_frontier(study: "Study") -> None:
+    from ..clock import SEARCH_SECONDS
+    from ..output.document import as_text
+    from ..output.study_reports import frontier_blocks
+    from ..search.planning import frontier
+    from ..search.problem import Problem
+    from ..search.request import Request
+
+    with suppress(PlannerError):  # A study that lacks a cost has none, and the lines that follow say so.
+        problem = Problem(study, Request(), SEARCH_SECONDS)
+        click.echo(as_text(frontier_blocks(problem, frontier(problem))))
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """Progress on standard error."""
 
+import math
 import sys
 import time
 from typing import Any, Self
@@ -23,9 +24,9 @@ def progress_bar(title: str, total: int, done: int = 0, delay: float = 0, *, is_
 
 
 class JobBar:
-    """One bar for a job whose size is only estimated, with the figures so far beside it."""
+    """One bar for a job whose size is only estimated, with a remark beside it."""
 
-    def __init__(self, deadline: float, is_shown: bool) -> None:
+    def __init__(self, deadline: float = math.inf, is_shown: bool = True) -> None:
         self._is_shown = is_shown
         self._deadline, self._started, self._shown = deadline, time.time(), 0.0
         self._bar: Any = None
@@ -40,12 +41,12 @@ class JobBar:
     def is_due(self) -> bool:
         return time.time() - self._shown > (0.2 if sys.stderr.isatty() else 30)
 
-    def show(self, share: float, figures: str) -> None:
+    def show(self, share: float, remark: str) -> None:
         self._shown = time.time()
         spent = self._shown - self._started
         left = max(0, min(spent * (1 - share) / max(share, 1e-3), self._deadline - self._shown))
         times = f"{tqdm.format_interval(spent)} spent, {tqdm.format_interval(left)} left"
-        text = f"|{{bar:12}}| {times}; {'holds' if share == 1 else 'at most'} {figures}"
+        text = f"|{{bar:12}}| {times}; " + remark.replace("{", "{{").replace("}", "}}")
         if self._bar is None:
             self._bar = tqdm(total=1, initial=share, bar_format=text, disable=not self._is_shown)
         else:

@@ -23,11 +23,15 @@ class Trainer:
     """Trains stages on the executor's lanes, and saves them in the cache."""
 
     def __init__(
-        self, cache: StageCache, clock: Callable[[], float] = time.monotonic, *, shows_progress: bool = True
+        self,
+        cache: StageCache,
+        clock: Callable[[], float] = time.monotonic,
+        *,
+        on_piece: Callable[[str, str, int], None] | None = None,
     ) -> None:
-        """Deadlines are on `clock`."""
+        """Deadlines are on `clock`. `on_piece` gets a title, the stage and the units just done, in place of a bar."""
         self.cache, self.graph, self.executor, self.clock = cache, cache.graph, cache.project.executor, clock
-        self.lanes, self._shows_progress = self.executor.lanes(), shows_progress
+        self.lanes, self._on_piece = self.executor.lanes(), on_piece
         self._free_lanes: queue.LifoQueue[int] = queue.LifoQueue()
         for lane in range(self.lanes):
             self._free_lanes.put(lane)
@@ -80,7 +84,7 @@ class Trainer:
     def _finish(self, stage: str, title: str, lane: int, deadline: float) -> None:
         node, work, progress = self.graph.stages[stage], self.cache.work(stage), self.cache.progress(stage)
         pace, interval = None, _CHECKPOINT_SECONDS[0]
-        with progress_bar(title, node.units, progress.done, is_shown=self._shows_progress) as bar:
+        with progress_bar(title, node.units, progress.done, is_shown=not self._on_piece) as bar:
             while progress.done < node.units:
                 count, started = _next_piece(node, progress, pace, interval, deadline - self.clock()), self.clock()
                 piece = self.executor.run(Advance(work, progress.done, count, progress.state), lane)
@@ -91,6 +95,8 @@ class Trainer:
                 saving = self.clock() - started - piece.seconds - piece.setup_seconds
                 interval = sorted([saving / _SAVING_SHARE, *_CHECKPOINT_SECONDS])[1]
                 bar.update(count)
+                if self._on_piece:
+                    self._on_piece(title, stage, count)
 
     @contextmanager
     def _lane(self) -> Iterator[int]:

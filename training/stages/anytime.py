@@ -56,9 +56,9 @@ class Family:
         label, done = self.label or self.id, 0
         for number, rung in enumerate(recipe.anytime.get(self.id, ()), start=1):
             after = trunk_name(self.id, number - 1) if done else None
-            how = rung.stretch * recipe.radius, recipe.class_balance
-            trunk = _Segment(trunk_name(self.id, number), self, after, done, rung.steps - done, *how)
-            name, done = snapshot_name(self.id, number), rung.steps
+            name, how = snapshot_name(self.id, number), (rung.stretch * recipe.radius, recipe.class_balance)
+            trunk = _Segment(trunk_name(self.id, number), name, self, after, done, rung.steps - done, *how)
+            done = rung.steps
             cooldown = replace(trunk, name=name, after=trunk.name, first=done, steps=rung.cooling, is_cooldown=True)
             yield Component(trunk.name, [trunk], f"{label} trunk {number}")
             yield Component(name, [cooldown], f"{label} {number}")
@@ -76,6 +76,7 @@ class _Segment:
     """A step depends on its number and not on where a trunk ends, so a trunk may be cut anywhere."""
 
     name: str
+    snapshot: str
     family: Family
     after: str | None
     first: int
@@ -100,6 +101,9 @@ class _Segment:
 
     def size(self, train_images: int) -> tuple[int, int]:
         return self.steps, _STEPS_PER_PIECE
+
+    def passes(self, train_images: int) -> dict[str, float]:
+        return {self.snapshot: 6 * self.steps * min(train_images, self.family.batch_size)}
 
     def start(self, workshop: Workshop) -> "_Runner":
         earlier = workshop.results.get(self.after or "")

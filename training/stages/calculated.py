@@ -10,6 +10,7 @@ from planner.files import Array, Arrays
 
 from .. import revisions
 from ..attacks import METHODS
+from ..effort import USUAL_PASSES
 from ..models.snapshots import numbered
 from ..setting import stage_of
 from .workshop import Workshop
@@ -39,6 +40,9 @@ class Examples:
 
     def size(self, train_images: int) -> tuple[int, int]:
         return min(self.count, train_images), {"fgs": 10_000, "cw": 128}.get(self.method, 2_000)
+
+    def passes(self, train_images: int) -> dict[str, float]:
+        return {self.victim: USUAL_PASSES[self.method] * min(self.count, train_images)}
 
     def start(self, workshop: Workshop) -> "_Work":
         victim, attack = workshop.part(self.victim), METHODS[self.method]
@@ -76,6 +80,9 @@ class Compute:
 
     def size(self, train_images: int) -> tuple[int, int]:
         return 1, 1
+
+    def passes(self, train_images: int) -> dict[str, float]:
+        return {self.name: 20 * train_images}
 
     def start(self, workshop: Workshop) -> "_Work":
         return _Work(lambda *_: numbered("weight", self.weights(workshop)))

@@ -39,6 +39,9 @@ class Stage(Protocol):
     def size(self, train_images: int) -> tuple[int, int]:
         """Units in all, and units between checkpoints."""
 
+    def passes(self, train_images: int) -> dict[str, float]:
+        """Roughly how many images go through each part, forward or backward."""
+
     def start(self, workshop: Workshop) -> Runner: ...
 
 

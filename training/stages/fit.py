@@ -68,6 +68,10 @@ class Fit:
         batches = math.ceil(train_images / self.fitting.batch_size)
         return batches * self.fitting.epochs, batches
 
+    def passes(self, train_images: int) -> dict[str, float]:
+        images, attack_steps = train_images * self.fitting.epochs, getattr(self.fitting, "attack_steps", 0)
+        return {self.name: images * (3.0 + 2 * attack_steps)} | ({self.behind: images} if self.behind else {})
+
     def start(self, workshop: Workshop) -> "_Fitter":
         return _Fitter(self, workshop)
 

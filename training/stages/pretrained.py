@@ -22,5 +22,8 @@ class Pretrained:
     def size(self, train_images: int) -> tuple[int, int]:
         return 0, 1
 
+    def passes(self, train_images: int) -> dict[str, float]:
+        return {}
+
     def start(self, workshop: Workshop) -> NoReturn:
         raise AssertionError("a given network is never trained")

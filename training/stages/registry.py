@@ -61,6 +61,7 @@ class Registry:
                 revision=stage.revisions(),
                 units=units,
                 piece=piece,
+                passes=stage.passes(train_images),
                 is_network=name in self.builders,
                 snapshot=snapshot_of(name) if isinstance(stage, Pretrained) else None,
             )

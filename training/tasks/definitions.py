@@ -109,6 +109,14 @@ class ListWork(Task[TrainingGraph]):
 
 
 @dataclass(frozen=True)
+class TimeParts(Task[dict[str, float]]):
+    """The seconds of one image's forward pass through each."""
+
+    setting: Setting
+    parts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class StageWork:
     """All that goes into a stage."""
 

@@ -24,6 +24,7 @@ from ..backend import keras
 from ..graph import TrainingGraph
 from ..models.calibration import calibrate, has_useful_gradient, require_useful_gradient
 from ..models.model_file import image_shape, last_cause
+from ..models.timing import forward_seconds
 from ..progress import Piece
 from ..serving.deployment import Deployment
 from ..serving.loader import Loader
@@ -103,6 +104,13 @@ def _calibrate(task: tasks.Calibrate) -> tasks.Calibration:
 @_performs(tasks.ListWork)
 def _list_work(task: tasks.ListWork) -> TrainingGraph:
     return _loader(task.setting).training_graph(task.train_images)
+
+
+@_performs(tasks.TimeParts)
+def _time_parts(task: tasks.TimeParts) -> dict[str, float]:
+    workshop = replace(_loader(task.setting).workshop({}), allows_stand_ins=True)
+    models = {part: workshop.part(part) for part in task.parts}
+    return {part: forward_seconds(model, workshop.shape) for part, model in models.items()}
 
 
 def _precision(setting: Setting) -> str:

@@ -123,7 +123,7 @@ def _attack(
         def show() -> None:
             if examination.seen and bar.is_due():
                 done = sum(examination.passes.values())
-                bar.show(done / (done + examination.passes_left([*balls, *curve]) + 1), figures())
+                bar.show(done / (done + examination.passes_left([*balls, *curve]) + 1), f"at most {figures()}")
 
         examination.attack(balls, wishes.deadline, show)
         for ball in curve:

@@ -51,6 +51,6 @@ class FixedTrials:
             if clock() + least < deadline:
                 with self.budget.spent_on(activity), suppress(OutOfTime):
                     for component in wanted:
-                        Trainer(self.stages, clock, shows_progress=False).train(component, deadline - overhead)
+                        Trainer(self.stages, clock, on_piece=lambda *_: None).train(component, deadline - overhead)
                     self.scorer.score(self.stages.networks(), name, deadline + overhead - clock())
                     del self.reasons[name]

@@ -127,4 +127,4 @@ class Ladder:
         return StageCache(with_recipe(self.scorer.project, anytime={self.name: tuple(rungs)}, defenses=names))
 
     def _trainer(self) -> Trainer:
-        return Trainer(self.stages, self.budget.clock, shows_progress=False)
+        return Trainer(self.stages, self.budget.clock, on_piece=lambda *_: None)

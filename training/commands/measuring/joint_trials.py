@@ -1,6 +1,6 @@
 """Joint attacks on sets of defenses, and the per-image evidence that all attacks add up to."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import combinations
 
 import numpy as np
@@ -24,11 +24,13 @@ class JointTrials:
         """Each attacked set's trial with the shortest examples."""
         self.verdicts: dict[Trial, Verdict] = {}
 
-    def attack_each_alone(self) -> None:
-        """Then each with the others' examples, which catches a defense that merely masks its gradients."""
+    def attack_each_alone(self, lenders: Collection[str]) -> None:
+        """Then each with the lenders' examples, which catches a defense that merely masks its gradients."""
         own: dict[TargetSet, Trial] = {(name,): self._joint((name,)) for name in self.trials.defenses}
         self._run("joint: each defense", own)
-        donors = {targets: (trial, *(t for t in own.values() if t is not trial)) for targets, trial in own.items()}
+        donors = {
+            targets: (trial, *(own[name,] for name in lenders if (name,) != targets)) for targets, trial in own.items()
+        }
         self._run(
             "transfer",
             {targets: Trial("transfer", targets, {"norm": self.norm}, starts=donors[targets]) for targets in own},

@@ -13,13 +13,14 @@ from planner.sets import by_size, mask_of
 from planner.study.folder import parse_study
 from planner.study.model import Study
 
-from ...recipe import MAX_EXHAUSTIVE_DEFENSES, Attack
+from ...graph import TrainingGraph
+from ...recipe import MAX_EXHAUSTIVE_DEFENSES
 from ..project import Project
 from ..stage_cache import StageCache
 from .joint_trials import JointTrials
 from .measurements import Measurements
 from .study_files import study_files
-from .trials import TargetSet, Trial, Trials
+from .trials import OnVerdict, TargetSet, Trial, Trials, listed_targets
 
 _LARGEST_WANTED_MIX = 3
 
@@ -35,16 +36,16 @@ def check_targets(project: Project) -> None:
             )
 
 
-def attack_all(stages: StageCache) -> Measurements:
+def attack_all(stages: StageCache, on_verdict: OnVerdict) -> Measurements:
     recipe, test, executor = stages.project.recipe, stages.project.data.test, stages.project.executor
-    [clean] = Trials(executor, stages.networks(), test).run("clean images", [Trial()], len(test))
-    trials = Trials(executor, stages.networks(), test[: recipe.planning_images(len(test))])
+    [clean] = Trials(executor, stages.networks(), test, on_verdict).run("clean images", [Trial()], len(test))
+    trials = Trials(executor, stages.networks(), test[: recipe.planning_images(len(test))], on_verdict)
     found = Measurements(stages, trials, clean)
     for name, attack in recipe.attacks.items():
-        _add_rows(found, name, _listed_targets(attack, trials.defenses))
+        _add_rows(found, name, listed_targets(attack, trials.defenses))
     if recipe.evidence.images:
         found.joint = JointTrials(trials, recipe.norm, recipe.radius, recipe.evidence.images)
-        found.joint.attack_each_alone()
+        found.joint.attack_each_alone(_without_earlier_snapshots(stages.graph))
         found.joint.attack_every_subset(recipe.evidence.every_set_of)
     for round_number in count(1):
         study = parse_study(study_files(found))
@@ -59,11 +60,9 @@ def attack_all(stages: StageCache) -> Measurements:
     return found
 
 
-def _listed_targets(attack: Attack, defenses: list[str]) -> list[TargetSet]:
-    if isinstance(attack.targets, str):
-        largest = len(defenses) if attack.targets == "all" else 1
-        return [targets for size in range(1, largest + 1) for targets in combinations(defenses, size)]
-    return [tuple(name for name in defenses if name in targets) for targets in attack.targets if targets]
+def _without_earlier_snapshots(graph: TrainingGraph) -> list[str]:
+    """A family's last snapshot stands for all of them where examples are lent, so that more add little work."""
+    return list({node.snapshot_of or (name,): name for name, node in graph.defenses.items()}.values())
 
 
 def _add_rows(found: Measurements, name: str, sets: list[TargetSet]) -> int:
@@ -85,7 +84,10 @@ def _mixes_worth_attacking(study: Study) -> list[TargetSet]:
     """Plan as if every pair and triple had been attacked. Lacking evidence, those look their best."""
     assert study.evidence is not None
     attacked, indices = study.evidence.missed, range(len(study.defenses))
-    small = (mask_of(mix) for size in range(_LARGEST_WANTED_MIX) for mix in combinations(indices, size + 1))
+    # Snapshots lie close together on their curve, where a mix of two gains nothing.
+    kinds = [study.families[name] if entry.snapshot else (name,) for name, entry in study.manifest.defenses.items()]
+    mixes = (mix for size in range(_LARGEST_WANTED_MIX) for mix in combinations(indices, size + 1))
+    small = (mask_of(mix) for mix in mixes if len({kinds[index] for index in mix}) == len(mix))
     hopeful = replace(study, evidence=replace(study.evidence, missed={**dict.fromkeys(small, 0), **attacked}))
     supports = [point.outcome.support for point in _problem(hopeful).search.frontier()]
     gaps = {gap for support in supports for gap in smallest_gaps(attacked, support)}

@@ -1,9 +1,9 @@
 """Attacks on shards of test images, each run once and then judged on every defense."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import combinations, product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,13 +13,14 @@ from planner.files import Array
 
 from ...datasets.arrays import Images
 from ...datasets.shards import Shards, put_images
-from ...recipe import ADVERSARY
+from ...recipe import ADVERSARY, Attack
 from ...setting import Networks
 from ...tasks.definitions import Attacked, Judge, Judged, RunAttack, Task
 from ...tasks.executor import Executor
-from ..console import progress_bar
 
 TargetSet = tuple[str, ...]
+OnVerdict = Callable[[str, str | None, TargetSet, int], None]
+"""It gets a title, and the method, targets and number of images that were just judged."""
 Record = TypeVar("Record", bound=BaseModel)
 RESULTS = "attacks"
 _SHARD_VALUES = 250 * 28 * 28
@@ -53,7 +54,8 @@ class Verdict:
 
 
 class Trials:
-    def __init__(self, executor: Executor, networks: Networks, images: Images) -> None:
+    def __init__(self, executor: Executor, networks: Networks, images: Images, on_verdict: OnVerdict) -> None:
+        self._on_verdict = on_verdict
         self.executor, self.store, self.networks, self.images = executor, executor.store, networks, images
         self.defenses = list(networks.defenses)
         self.shard_size = min(250, max(16, _SHARD_VALUES // math.prod(networks.setting.shape)))
@@ -62,14 +64,13 @@ class Trials:
     def run(self, title: str, trials: Sequence[Trial], count: int) -> list[Verdict]:
         """Verdicts on the first `count` images. The trials' `starts` must have been run already."""
         shards = self._shards(count)
-        with progress_bar(title, len(trials) * len(shards), delay=0.3) as bar:
 
-            def settle(item: tuple[Trial, Shards]) -> Verdict:
-                verdict = self._verdict(*item)
-                bar.update()
-                return verdict
+        def settle(item: tuple[Trial, Shards]) -> Verdict:
+            verdict = self._verdict(*item)
+            self._on_verdict(title, item[0].method, item[0].targets, len(verdict.norms))
+            return verdict
 
-            verdicts = self.executor.each(settle, product(trials, shards))
+        verdicts = self.executor.each(settle, product(trials, shards))
         return [_joined(verdicts[start : start + len(shards)]) for start in range(0, len(verdicts), len(shards))]
 
     def first_examples(self, trial: Trial, count: int) -> Array:
@@ -106,6 +107,13 @@ class Trials:
             n: tuple(ADVERSARY if p == "clf" else p for p in parts) for n, parts in self.networks.defenses.items()
         }
         return self.networks.model_copy(update={"defenses": swapped})
+
+
+def listed_targets(attack: Attack, defenses: list[str]) -> list[TargetSet]:
+    if isinstance(attack.targets, str):
+        largest = len(defenses) if attack.targets == "all" else 1
+        return [targets for size in range(1, largest + 1) for targets in combinations(defenses, size)]
+    return [tuple(name for name in defenses if name in targets) for targets in attack.targets if targets]
 
 
 def _joined(shards: Sequence[Verdict]) -> Verdict:
