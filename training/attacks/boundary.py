@@ -32,13 +32,16 @@ class BoundarySearch:
         self.settled = np.zeros(len(images), bool)
         """Images whose example is as short as one that a subset of the targets needs."""
 
-    def offer(self, rows: Array, points: Array) -> Array:
-        """Keep those points that are the best yet. Returns which of them fool every target."""
+    def offer(self, rows: Array, points: Array, *, were_found: bool = False) -> Array:
+        """Keep those points that are the best yet. Returns which of them fool every target.
+
+        Examples that an earlier search found lie just past the tolerance, and another batch may round them back.
+        """
         fooling = np.ones(len(rows), bool)
         for target in self.targets:
             if fooling.any():
                 logits = target.predict(self.as_images(points[fooling]))[:, 0]
-                fooling[fooling] = _is_fooled(target, logits, self.labels[rows[fooling]])
+                fooling[fooling] = _is_fooled(logits, self.labels[rows[fooling]], target.tolerance / (1 + were_found))
         self._keep(rows[fooling], points[fooling])
         return fooling
 
@@ -49,7 +52,7 @@ class BoundarySearch:
         for index, target in enumerate(self.targets):
             results.append(target.run(margin_and_gradient, images, labels, rivals[:, index]))
             target.count(len(rows), len(rows))
-            fooling &= _is_fooled(target, results[-1][0], labels)
+            fooling &= _is_fooled(results[-1][0], labels, target.tolerance)
         self._keep(rows[fooling], points[fooling])
         margins = np.stack([margin for _, margin, _ in results], axis=1)
         return margins, np.stack([flat(slope) for _, _, slope in results], axis=1), fooling
@@ -163,8 +166,8 @@ class BoundarySearch:
         return np.maximum(self.norm.steepness(usable(slopes, points)), 1e-18)
 
 
-def _is_fooled(target: Targets, logits: Array, labels: Array) -> Array:
-    return logits.max(1) - np.take_along_axis(logits, labels[:, None], 1)[:, 0] > target.tolerance
+def _is_fooled(logits: Array, labels: Array, tolerance: float) -> Array:
+    return logits.max(1) - np.take_along_axis(logits, labels[:, None], 1)[:, 0] > tolerance
 
 
 def _survey_graph(target: Targets, images: Tensor, labels: Tensor, width: Tensor) -> list[Tensor]:

@@ -95,7 +95,7 @@ def _continue_from(search: BoundarySearch, starts: list[Array], steps: int) -> N
     norms = np.stack([search.norm.lengths(start - search.originals) for start in starts])
     for start, norm in zip(starts, norms, strict=True):
         shorter = rows[norm < search.norms]
-        search.offer(shorter, start[shorter])
+        search.offer(shorter, start[shorter], were_found=True)
     longest = np.stack(starts)[norms.argmax(0), rows]
     search.settled = search.norms <= norms.max(0)
     unsettled = rows[~search.settled]
@@ -115,7 +115,7 @@ def transfer(
     for part in target.batches(len(images)):
         search = BoundarySearch([target], images[part], labels[part], norm_named(norm))
         rows = np.arange(len(search.labels))
-        search.offer(rows, flat(own[part]))
+        search.offer(rows, flat(own[part]), were_found=True)
         for donor in donors:
             shift = flat(donor[part]) - search.originals
             norms = search.norm.lengths(shift)

@@ -19,14 +19,14 @@ _SIZES = {"small": (32, 0), "medium": (48, 1), "large": (96, 1)}
 
 
 def catalogue(recipe: Recipe) -> Iterator[Family]:
+    if recipe.classifier or "fine-tuned" in recipe.anytime:
+        about = "your model" if recipe.classifier else "the classifier"
+        yield Family("fine-tuned", _classifier, "Fine-tuned", about, rate=0.01, batch_size=128, start_from=["clf"])
     smaller = None
     for size, (width, depth) in _SIZES.items():
         build, about = partial(_convolutional, width, depth), f"a {size} strided convolutional network"
         yield Family(f"conv-{size}", build, f"{size.capitalize()} conv", about, rate=0.02, outgrows=smaller)
         smaller = f"conv-{size}"
-    if recipe.classifier or "fine-tuned" in recipe.anytime:
-        about = "your model" if recipe.classifier else "the classifier"
-        yield Family("fine-tuned", _classifier, "Fine-tuned", about, rate=0.01, batch_size=128, start_from=["clf"])
     yield Family("dense", _dense, "Dense", "a network of two dense layers", batch_size=512, shift=0)
 
 

@@ -45,7 +45,7 @@ class Batches:
                 is_mirrored = axis == 2 and self.may_mirror and random.random() < 0.5
                 if is_mirrored or lines[0] or lines[-1] < side - 1:
                     group[:] = group.take(lines[::-1] if is_mirrored else lines, axis)
-        return pixels, self.labels[rows]
+        return pixels, self.labels[rows].astype(np.int32)
 
     @cached_property
     def may_mirror(self) -> bool:

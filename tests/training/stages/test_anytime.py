@@ -43,7 +43,7 @@ def test_measure_takes_snapshots_as_defenses_and_never_mixes_them(cli, small):
     listed = cli("measure", "--recipe", "longer.toml", "--output", "new", "--dry-run").stdout
     assert "Train Dense trunk 2" in listed and "in all" in listed
     assert not (small / "new").exists()
-    assert "Budget (s)" in cli("measure", "--recipe", "longer.toml", "--output", "new").stdout
+    assert "Dense 2 alone" in cli("measure", "--recipe", "longer.toml", "--output", "new").stdout
     study = load_study("new")
     assert study.manifest.components["dense-2"].requires == ("dense-trunk-2",)
     assert sorted(study.evidence.missed) == [1, 2]

@@ -12,7 +12,7 @@ import numpy as np
 
 from planner.files import Array
 
-from ...effort import BLIND, BLIND_CHECK, FINE, GLANCE, LONG, SHORT, SMOOTHED, Effort
+from ...effort import BLIND, BLIND_CHECK, FINE, GLANCE, LONG, ROUGH, SHORT, SMOOTHED, Effort
 
 Probe = Callable[[Effort, Array, Array, int], Array]
 """From an effort, images, the ranks of their wrong classes and a seed, to each one's closeness."""
@@ -54,10 +54,14 @@ class Cascade:
         self._closeness = np.ones((len(standing()), ranks), np.float32)
         self._glanced = np.zeros(len(self._closeness), bool)
         self._short = self._sweep(SHORT, reach=0.35, pilot=24, rivals=ranks, batch=256)
-        self._long = self._sweep(LONG, reach=0.08, pilot=12, rivals=3, batch=64)
+        self._long = self._sweep(LONG, reach=0.08, pilot=12, rivals=3, batch=32)
         self._check = self._sweep(BLIND_CHECK, reach=0, pilot=8, rivals=1, batch=8)
         self._sweeps = [self._short, self._long, self._check]
-        self.is_rugged = self.is_misled = False
+        self.is_misled = False
+
+    @property
+    def is_rugged(self) -> bool:
+        return self._has_gradient and self._long.gain > _RUGGED
 
     def glance(self, images: slice = slice(None)) -> None:
         chosen = np.zeros_like(self._glanced)
@@ -73,16 +77,18 @@ class Cascade:
     def descend(self) -> None:
         self.glance()
         self._run(self._short)
-        self._run(self._long)
+        self._run(self._long, until=lambda: self.is_rugged)
 
     def persist(self) -> None:
         """Smoothed restarts for a rugged model, and last a search that needs no gradient."""
         self.descend()
-        self.is_rugged = self._has_gradient and self._long.gain > _RUGGED
-        earned, reach = int(self.is_rugged), self._long.gain
+        earned, reach = int(self.is_rugged), _RUGGED
+        if self.is_rugged:  # A glance says little there, so many wrong classes get a second look.
+            self._run(self._added(ROUGH, 0, reach=_HEADROOM * self._long.gain, pilot=32, rivals=6))
+            self._run(self._added(ROUGH, 1, reach=3 * _RUGGED, pilot=0, rivals=4), widens=False)
         for number in range(_MOST_RESTARTS):
             if number < earned:
-                restart = self._run(self._added(SMOOTHED, number, reach=reach, pilot=16, rivals=1 + (number == 1)))
+                restart = self._run(self._added(SMOOTHED, number, reach=reach, pilot=16, rivals=2))
                 earned, reach = earned + 2 * bool(restart.felled), restart.gain
         for number in range(_MOST_RESTARTS):
             fine = self._run(self._added(FINE, number, reach=_HAIRLINE, pilot=0, rivals=2), widens=False)
@@ -122,8 +128,8 @@ class Cascade:
         order = order[: max((closeness < sweep.reach).sum(), sweep.pilot - len(sweep.gains))]
         return rows[order], ranks[order]
 
-    def _run(self, sweep: _Sweep, *, widens: bool = True) -> _Sweep:
-        while len((due := self._due(sweep))[0]):
+    def _run(self, sweep: _Sweep, *, widens: bool = True, until: Callable[[], bool] = bool) -> _Sweep:
+        while not until() and len((due := self._due(sweep))[0]):
             # One pair an image, since its other pairs are needless once it falls.
             first = np.sort(np.unique(due[0], return_index=True)[1])[: sweep.batch]
             rows, ranks = due[0][first], due[1][first]

@@ -88,8 +88,9 @@ def decide(families: Sequence[Standing], left: float, budget: float, min_clean: 
     for family in [*(family for family in open_ if not family.points), *tried]:
         move = _move(family, left, budget, min_clean)
         cost = move.trunk_seconds + move.cooldown_seconds + family.overhead * (1 if family.points else 2)
-        is_successor = bool(family.outgrows) and len(family.points) < 2
-        if leader and family is not leader and not is_successor:
+        # The first two get a trial in any case: a user's model, and a network from scratch.
+        is_owed = (family.outgrows and len(family.points) < 2) or (family in families[:2] and not family.points)
+        if leader and family is not leader and not is_owed:
             gap = _promise(leader, left) - _promise(family, left) if family.points else 0
             if gap > _DOUBT * (3 if len(family.points) < 2 else 1):
                 reasons[family.name] = _behind(family, leader)
