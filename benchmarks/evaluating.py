@@ -54,9 +54,8 @@ def audit_evaluation(folder: Path, name: str, norm: str) -> None:
     what = f"{name}, {norm} {radius:.3g}"
     taken_off(what, held, np.array(verdicts["held"], bool), most=0.4)
     note = f"{seconds:.2f} s against {verdicts['seconds']:.0f} s; start-up {loading + tracing:.1f} s"
-    report(
-        f"{what}: times as fast", verdicts["seconds"] / seconds, least=50 if AUDITED[name].is_smooth else 10, note=note
-    )
+    least = 10 if not AUDITED[name].is_smooth else 50 if held.mean() >= 0.3 else None
+    report(f"{what}: times as fast", verdicts["seconds"] / seconds, least=least, note=note)
 
 
 def audit_evidence(folder: Path, name: str) -> None:

@@ -12,8 +12,6 @@ from ..threat import Norm
 from .boundary import BoundarySearch
 from .targets import usable
 
-_FINALISTS = 3
-
 
 def best_combination(search: BoundarySearch, rows: Array, points: Array, width: int) -> tuple[Array, Array]:
     """Linearise at `points` towards each target's `width` likeliest classes. Returns new points, and their rivals."""
@@ -46,4 +44,4 @@ def _beam(norm: Norm, originals: Array, normals: Array, limits: Array, targets: 
         beam = np.concatenate([beam.repeat(width, 1), added[..., None]], -1)
         costs = norm.crossing_costs(free, needed, beam)
         beam = np.take_along_axis(beam, np.argsort(costs, 1)[:, : 3 * width, None], 1)
-    return beam[:, :_FINALISTS].transpose(1, 0, 2)
+    return beam[:, : norm.finalists].transpose(1, 0, 2)

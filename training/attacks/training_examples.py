@@ -33,10 +33,10 @@ def perturb(model: Any, images: Tensor, labels: Tensor, threat: Threat, steps: i
     return descend(slope_at, size_at, centre, threat, Position(start), steps).points
 
 
-def forgiving_loss(logits: Tensor, labels: Tensor, forgiveness: float) -> Tensor:
+def forgiving_loss(logits: Tensor, labels: Tensor, forgiveness: float | Tensor) -> Tensor:
     """Generalised cross-entropy (Zhang and Sabuncu, 2018) spends less on images that cannot be saved."""
     surprise = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, tf.cast(logits, tf.float32))
-    if not forgiveness:
+    if not tf.is_tensor(forgiveness) and not forgiveness:
         return tf.reduce_mean(surprise)
     return tf.reduce_mean(1 - tf.exp(-forgiveness * surprise)) / forgiveness
 

@@ -14,8 +14,8 @@ from ..stages.workshop import Workshop
 
 RANK = 3
 _LARGEST_SIDE = 48
-# Each is about three times as costly as the one before: its width, and its residual layers at each scale.
-_SIZES = {"small": (32, 0), "medium": (48, 1), "large": (96, 1)}
+# Each is about three times as costly as the one before: its width, and whether it has residual layers.
+_SIZES = {"small": (32, False), "medium": (64, False), "large": (96, True)}
 
 
 def catalogue(recipe: Recipe) -> Iterator[Family]:
@@ -23,11 +23,11 @@ def catalogue(recipe: Recipe) -> Iterator[Family]:
         about = "your model" if recipe.classifier else "the classifier"
         yield Family("fine-tuned", _classifier, "Fine-tuned", about, rate=0.01, batch_size=128, start_from=["clf"])
     smaller = None
-    for size, (width, depth) in _SIZES.items():
-        build, about = partial(_convolutional, width, depth), f"a {size} strided convolutional network"
-        yield Family(f"conv-{size}", build, f"{size.capitalize()} conv", about, rate=0.02, outgrows=smaller)
+    for size, (width, is_deep) in _SIZES.items():
+        build, about = partial(_convolutional, width, is_deep), f"a {size} strided convolutional network"
+        yield Family(f"conv-{size}", build, f"{size.capitalize()} conv", about, outgrows=smaller)
         smaller = f"conv-{size}"
-    yield Family("dense", _dense, "Dense", "a network of two dense layers", batch_size=512, shift=0)
+    yield Family("dense", _dense, "Dense", "a network of two dense layers", batch_size=512, shifts=False)
 
 
 def _classifier(workshop: Workshop) -> Any:
@@ -54,17 +54,15 @@ def _dense(workshop: Workshop) -> Any:
     return _head(workshop, images, _shrunk(images), 384, 256)
 
 
-def _convolutional(width: int, depth: int, workshop: Workshop) -> Any:
-    """Patches become channels at once: on a CPU, few pixels with many channels give the most arithmetic a second."""
+def _convolutional(width: int, is_deep: bool, workshop: Workshop) -> Any:
+    """No normalisation, and patches turned into channels at once: on a CPU, both leave more time for arithmetic."""
 
     def convolution(filters: int, stride: int = 1) -> Any:
         return layers.Conv2D(filters, 3, stride, "same", activation="silu", kernel_initializer="lecun_normal")
 
     images = keras.Input(workshop.shape)
-    values = _shrunk(images)
-    values = SpaceToDepth(4 if min(values.shape[1:3]) > 20 else 2)(values)
-    for filters, stride in (width, 1), (2 * width, 2):
-        values = convolution(filters, stride)(values)
-        for _ in range(depth):
-            values = layers.Add()([values, convolution(filters)(values)])
-    return _head(workshop, images, values, 128)
+    values = convolution(width // 2)(SpaceToDepth(2)(_shrunk(images)))
+    for filters in width, 2 * width:
+        values = convolution(filters, 2)(values)
+        values = layers.Add()([values, convolution(filters)(values)]) if is_deep else values
+    return _head(workshop, images, values, 256)

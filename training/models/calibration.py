@@ -62,7 +62,7 @@ class _Fed:
         return bool(gains.mean() > max(3 * gains.std() / np.sqrt(len(gains)), by * other.losses.mean(), 0.003))
 
 
-def calibrate(model: Any, setting: Setting, sample: Images, split: str) -> tuple[Inputs, str, float]:
+def calibrate(model: Any, setting: Setting, sample: Images, split: str = "training") -> tuple[Inputs, str, float]:
     """The model's inputs, what settled them, and its accuracy with them."""
     layer, source, images = UserModel(model, setting), str(setting.recipe.classifier), sample.scaled()
     answer = tf.function(layer.logits, autograph=False).get_concrete_function(tf.TensorSpec((None, *setting.shape)))

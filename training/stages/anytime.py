@@ -1,5 +1,6 @@
 """Training for any length of time: a trunk at a constant rate, and short cooldowns from it, which give snapshots."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +24,11 @@ from .declarations import Component, Defense
 from .muon import Muon
 from .workshop import Workshop
 
-_WARM_UP_STEPS, _RAMP_STEPS = 20, 200
+_WARM_UP_STEPS, _RAMP_STEPS, _FORGIVING_STEPS = 20, 200, 400
+# One attack step does for a radius that moves each pixel by less than this. A network learns to defeat a longer one.
+_SMALL_CHANGE, _SMALL_CHANGE_FROM_NOISE = 0.02, 0.11
+# After so many epochs, a network has begun to learn its images and its attack by heart.
+_MANY_EPOCHS = 25
 # A snapshot averages the weights over about this share of the steps so far.
 _AVERAGED = 0.05
 _BATCH_VALUES = 256 * 48 * 48 * 3
@@ -39,13 +44,13 @@ class Family:
     build: Callable[[Workshop], Any]
     label: str = ""
     about: str = ""
-    rate: float = 0.04
+    rate: float = 0.035
     """Of a step, relative to each layer's first weights."""
-    weight_decay: float = 0.05
+    weight_decay: float = 0.1
     batch_size: int = 256
-    forgiveness: float = 0.5
-    shift: float = 0.06
-    """The largest shift of an image, as a share of its side."""
+    forgiveness: float = 0.7
+    shifts: bool = True
+    """Whether it gains from images that are moved a little."""
     start_from: Sequence[str] = ()
     outgrows: str | None = None
     """A smaller family. `harden` turns to this one where the budget is more than that one can use."""
@@ -65,7 +70,7 @@ class Family:
             yield Defense(name, [name], f"{label} {number}", self._about(rung), snapshot_of=label)
 
     def batch_size_for(self, shape: tuple[int, ...]) -> int:
-        return min(self.batch_size, max(16, _BATCH_VALUES // int(np.prod(shape))))
+        return min(self.batch_size, max(16, _BATCH_VALUES // math.prod(shape)))
 
     def _about(self, rung: Rung) -> str:
         return f"{self.about or self.id}, after {rung.steps + rung.cooling:,} steps on adversarial examples"
@@ -112,7 +117,7 @@ class _Segment:
 
 
 def _settings(family: Family) -> list[object]:
-    return [family.id, family.rate, family.weight_decay, family.batch_size, family.forgiveness, family.shift]
+    return [family.id, family.rate, family.weight_decay, family.batch_size, family.forgiveness, family.shifts]
 
 
 class _Learner:
@@ -120,7 +125,11 @@ class _Learner:
 
     def __init__(self, family: Family, workshop: Workshop) -> None:
         seed = (workshop.recipe.seed + zlib.crc32(family.id.encode())) % 2**31
-        size = family.batch_size_for(workshop.shape)
+        size, self._norm, self._values = (
+            family.batch_size_for(workshop.shape),
+            workshop.threat.norm,
+            math.prod(workshop.shape),
+        )
         self.batches = Batches(workshop.pixels, workshop.labels, size, seed, workshop.recipe.class_balance)
         inherited = [weight for part in family.start_from for weight in workshop.part(part).get_weights()]
         keras.utils.set_random_seed(seed)
@@ -138,10 +147,12 @@ class _Learner:
 
         def step(pixels: Tensor, labels: Tensor, schedule: Tensor) -> None:
             number, rate, radius, attack_steps = tf.unstack(schedule)
-            images, threat = tf.cast(pixels, tf.float32) * (1 / 255), Threat(workshop.threat.norm, radius)
+            images, threat = tf.cast(pixels, tf.float32) * (1 / 255), Threat(self._norm, radius)
             examples = perturb(target, images, labels, threat, tf.cast(attack_steps, tf.int32))
+            # From the start, forgiveness would let the network give up whole classes.
+            forgiveness = family.forgiveness * tf.minimum(1.0, 0.05 + number / _FORGIVING_STEPS) + 1e-3
             with tf.GradientTape() as tape:
-                loss = forgiving_loss(model(examples, training=True), labels, family.forgiveness)
+                loss = forgiving_loss(model(examples, training=True), labels, forgiveness)
             optimizer.apply(tape.gradient(loss, trained), rate, number)
             for weight in model.weights:
                 if (average := self._averages.get(id(weight))) is not None:
@@ -149,6 +160,11 @@ class _Learner:
 
         specs = [((self.batches.size, *workshop.shape), tf.uint8), ([self.batches.size], tf.int32), ([4], tf.float32)]
         self.step = tf.function(step, autograph=False).get_concrete_function(*(tf.TensorSpec(*spec) for spec in specs))
+
+    def attack_steps(self, radius: float, epochs: float) -> int:
+        change = radius / self._norm.lengths(np.ones(self._values))
+        small = _SMALL_CHANGE_FROM_NOISE if self._norm.trains_from_noise else _SMALL_CHANGE
+        return 1 + int(change > small) + (epochs > _MANY_EPOCHS)
 
     def state(self) -> Arrays:
         return numbered("variable", (variable.numpy() for variable in self._variables))
@@ -193,6 +209,7 @@ class _Runner:
                 rate, radius = rate * (1 - step / segment.steps), segment.radius
             else:
                 radius = segment.radius * min(1, 0.3 + number / _RAMP_STEPS)
-            schedule = np.array([number, rate, radius, 1], np.float32)
-            learner.step(*map(tf.constant, (*learner.batches.draw(number, family.shift * (epochs > 1)), schedule)))
+            schedule = np.array([number, rate, radius, learner.attack_steps(segment.radius, epochs)], np.float32)
+            shift = learner.batches.usual_shift(epochs) if family.shifts else 0
+            learner.step(*map(tf.constant, (*learner.batches.draw(number, shift), schedule)))
         return learner.averaged() if segment.is_cooldown and done + count == segment.steps else learner.state()

@@ -9,7 +9,7 @@ from planner.files import Array
 
 from ..datasets.shards import Rows
 
-_GROUPS = 8
+_GROUPS, _SHIFT = 8, 0.065
 _SAMPLE_VALUES = 2 * 10**7
 # Of the differences between classes' mean images, the share that a mirror may change.
 _MOST_ASYMMETRY = 0.03
@@ -27,6 +27,10 @@ class Batches:
 
     def epochs(self, number: int) -> float:
         return number / self._per_epoch
+
+    def usual_shift(self, epochs: float) -> float:
+        """Images that are not mirrored are mostly centred too, and shifts pay only once they have been seen often."""
+        return _SHIFT * min(1, epochs / (2 if self.may_mirror else 30))
 
     def draw(self, number: int, shift: float) -> tuple[Array, Array]:
         """Images move by up to `shift` of their side, and are mirrored where that keeps their class."""

@@ -10,6 +10,7 @@ from .norm import dual_weights, nonnegative_solve
 class L2:
     order = 2.0
     trains_from_noise = False
+    finalists = 3
 
     def lengths(self, shifts: Array) -> Array:
         return np.sqrt(np.vecdot(shifts, shifts))

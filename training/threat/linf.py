@@ -17,6 +17,7 @@ _STEPS_PER_ITERATION = 2
 class LInfinity:
     order = np.inf
     trains_from_noise = True
+    finalists = 9
 
     def lengths(self, shifts: Array) -> Array:
         return np.abs(shifts).max(-1, initial=0)

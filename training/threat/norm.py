@@ -14,6 +14,8 @@ class Norm(Protocol):
     """As NumPy and CleverHans name it."""
     trains_from_noise: bool
     """Whether a network can learn to defeat a few steps that always start at the image."""
+    finalists: int
+    """So many of the choices that `crossing_costs` ranks first are solved exactly."""
 
     def lengths(self, shifts: Array) -> Array: ...
 

@@ -42,9 +42,12 @@ def run(path, budget, seconds, **estimates):
     """The plan is `first`, then `second`. Returns the mix, the seconds taken now and in all, and the units done."""
     named, sized = {"label": "", "about": ""}, {"units": UNITS, "piece": 100, "is_network": True, "snapshot": None}
     graph = TrainingGraph(
-        stages={name: StageNode(uses=uses, settings=name, revision=(1,), **sized) for name, uses in USES.items()},
+        stages={
+            name: StageNode(uses=uses, settings=name, revision=(1,), passes={}, **sized) for name, uses in USES.items()
+        },
         components={name: ComponentNode(stages=(name,), requires=uses, **named) for name, uses in USES.items()},
-        defenses={name: DefenseNode(parts=(name,), needs=(name,), **named) for name in USES},
+        defenses={name: DefenseNode(parts=(name,), needs=(name,), snapshot_of=None, **named) for name in USES},
+        families={},
     )
     options = {name: {"mix": {name: 1}, "score": score, "clean": 90} for name, score in SCORES.items()}
     steps = [

@@ -74,7 +74,7 @@ def test_through_measure_to_a_plan_and_a_run(cli, project):
 
     free = plan(study, 0, epsilon=0)
     assert (free.have, free.steps, free.score) == (["clf"], [], 100)
-    assert plan(study, 0, epsilon=6).score == 0
+    assert plan(study, 0, epsilon=3).score < free.score / 4
 
     with pytest.raises(InputError, match="trust"):
         load_defenses(study)

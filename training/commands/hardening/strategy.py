@@ -14,7 +14,7 @@ _LEAST_TRIAL_SECONDS = 1.0
 _COOLDOWN, _COOLDOWN_ON_SCARCE_DATA = 0.08, 0.3
 _MANY_EPOCHS = 40
 # With more steps than this, a network that is three times as costly holds more.
-_STEPS_TO_OUTGROW = 9000
+_STEPS_TO_OUTGROW = 6000
 # Points: a gap between two short trials that means little, and how far above a floor on clean accuracy to aim.
 _DOUBT, _CLEAN_MARGIN = 2.0, 1.0
 _CLEAN_POINTS_PER_RADIUS = 8

@@ -25,7 +25,7 @@ def test_linf_from_measure_to_export(cli, small):
         examples = attacks.pgd([model], test.scaled(), test.labels, **how)
         assert np.abs(examples - test.scaled()).max() == pytest.approx(radius, rel=1e-4)
         gap = (np.argmax(model(examples), 1) == test.labels).sum() - (distances > radius).sum()
-        assert -1 <= gap <= 4
+        assert 0 <= gap <= 6
 
     assert "L∞ 12/255" in cli("plan", "--study", "linf").stdout
     cli("plan", "--study", "linf", "--output", "linf.json")

@@ -100,9 +100,9 @@ def test_a_users_model_is_fine_tuned_and_shown_beside_the_result(tmp_path, monke
     monkeypatch.chdir(tmp_path)
     write_data("data.npz", train=1500, test=150, shrink=2)
     classifier().save("model.keras")
-    with pytest.raises(BelowRequirement, match="no defense kept 99%") as raised:
-        harden("data.npz", "30s", classifier="model.keras", inputs="0..1", norm="linf", epsilon=0.1, min_clean=99)
-    found, study = raised.value.evaluation, load_study("hardened")
-    assert found.threats[0].undefended.overall.percent < found.undefended_unattacked.overall.percent
+    task = {"classifier": "model.keras", "inputs": "0..1", "norm": "linf", "epsilon": 0.1}
+    [threat], study = harden("data.npz", "25s", **task).threats, load_study("hardened")
+    assert threat.worst_case > threat.undefended.overall.percent + 10
     assert {"none", "fine-tuned-1"} <= set(study.defenses.ids)
-    assert plan(study).score > plan(study, 0).score + 10
+    with pytest.raises(BelowRequirement, match="no defense kept 99%"):
+        harden("data.npz", "1s", **task, min_clean=99)
