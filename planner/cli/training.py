@@ -45,7 +45,9 @@ _assessment = together(
 
 
 def _require_training() -> None:
-    require_extra("train", "tensorflow", "keras", "cleverhans", "filelock", "tqdm", "cpuinfo", "psutil", "scipy")
+    require_extra(
+        "train", "tensorflow", "keras", "cleverhans", "filelock", "tqdm", "cpuinfo", "psutil", "scipy", "joblib"
+    )
 
 
 @click.command()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 from PIL import Image, ImageOps
 
 from planner.errors import InputError
@@ -15,6 +16,7 @@ from planner.files import Array
 from ..recipe import Resize
 
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
+_FILES_PER_JOB, _FILES_FOR_PROCESSES = 500, 3000
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -33,6 +35,16 @@ def is_hidden(name: str) -> bool:
 
 
 def read_images(paths: Sequence[Path], shape: tuple[int, ...], resize: Resize) -> Array:
+    """In processes, since Python itself takes most of the time on small images."""
+    pixels, starts = np.empty((len(paths), *shape), np.uint8), range(0, len(paths), _FILES_PER_JOB)
+    jobs = (delayed(_decoded)(list(map(str, paths[start : start + _FILES_PER_JOB])), shape, resize) for start in starts)
+    processes = Parallel(-1 if len(paths) > _FILES_FOR_PROCESSES else 1, return_as="generator")
+    for start, part in zip(starts, processes(jobs), strict=True):
+        pixels[start : start + len(part)] = part
+    return pixels
+
+
+def _decoded(paths: Sequence[str], shape: tuple[int, ...], resize: Resize) -> Array:
     pixels = np.empty((len(paths), *shape), np.uint8)
     for index, path in enumerate(paths):
         with _opened(path) as image:
@@ -53,7 +65,7 @@ def usual_shape(paths: Sequence[Path]) -> tuple[int, ...]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path | str) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
             ImageOps.exif_transpose(image, in_place=True)

@@ -28,7 +28,7 @@ _WARM_UP_STEPS, _RAMP_STEPS, _FORGIVING_STEPS = 20, 200, 400
 # One attack step does for a radius that moves each pixel by less than this. A network learns to defeat a longer one.
 _SMALL_CHANGE, _SMALL_CHANGE_FROM_NOISE = 0.02, 0.11
 # After so many epochs, a network has begun to learn its images and its attack by heart.
-_MANY_EPOCHS = 25
+_MANY_EPOCHS = 40
 # A snapshot averages the weights over about this share of the steps so far.
 _AVERAGED = 0.05
 _BATCH_VALUES = 256 * 48 * 48 * 3
@@ -209,7 +209,11 @@ class _Runner:
                 rate, radius = rate * (1 - step / segment.steps), segment.radius
             else:
                 radius = segment.radius * min(1, 0.3 + number / _RAMP_STEPS)
-            schedule = np.array([number, rate, radius, learner.attack_steps(segment.radius, epochs)], np.float32)
+            # A cooldown keeps its trunk's attack, so that its time can be foreseen.
+            attack_steps = learner.attack_steps(
+                segment.radius, learner.batches.epochs(segment.first) if segment.is_cooldown else epochs
+            )
+            schedule = np.array([number, rate, radius, attack_steps], np.float32)
             shift = learner.batches.usual_shift(epochs) if family.shifts else 0
             learner.step(*map(tf.constant, (*learner.batches.draw(number, shift), schedule)))
         return learner.averaged() if segment.is_cooldown and done + count == segment.steps else learner.state()

@@ -1,5 +1,6 @@
 """Handing tasks to workers, and keeping what they make."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from ..artifacts.store import Store
 from .definitions import Result, Task
 
 Item = TypeVar("Item")
+# glibc would hand each tensor's pages back to the system, and fault them in again at the next step.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 
 
 class Stopped(PlannerError):
@@ -88,6 +91,7 @@ class LocalProcess(Executor):
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 start_new_session=True,
+                env=_KEEP_FREED_MEMORY | os.environ,
             )
 
     def close(self) -> None:

@@ -64,7 +64,7 @@ def run(path, budget, seconds, **estimates):
     machine = Machine(folder.store, dict(zip(USES, seconds, strict=True)), estimates)
     rest = {"recipe": setting.recipe, "train": "", "data": SimpleNamespace(digest=""), "model_digest": None}
     stages = StageCache(SimpleNamespace(folder=folder, executor=machine, setting=setting, graph=graph, **rest))
-    run_folder = RunFolder(stages, schedule, [], is_studys_data=True)
+    run_folder = RunFolder(stages, schedule, [], None, is_studys_data=True)
     TimedRun(run_folder, Trainer(stages, lambda: machine.now), budget).run()
     done = [stages.progress(stage).done for stage in USES]
     return list(run_folder.publish().mix), machine.now, run_folder.spent, done

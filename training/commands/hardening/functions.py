@@ -43,7 +43,12 @@ def harden(
     if request.objective == "average":
         raise InputError("--objective: harden deploys one defense, which has no average; use worst-case or balanced")
     recipe = load_recipe("standard", data=str(data), **{name: as_typed(value) for name, value in options.items()})
-    changes = {"hold_out": True, "anytime": {}, "class_balance": 1 if request.objective == "balanced" else 0.5}
+    changes = {
+        "hold_out": True,
+        "anytime": {},
+        "attacks": {},
+        "class_balance": 1 if request.objective == "balanced" else 0.5,
+    }
     recipe = Recipe.model_validate(recipe.as_table() | changes | {"evidence": {"images": recipe.evidence.images}})
     found = harden_into(recipe, request, clock, Path(output), Workers(workers, scheduler), force=force)
     plan = found.subject.plan

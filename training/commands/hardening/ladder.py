@@ -14,6 +14,8 @@ from .scoring import Score, Scorer
 from .strategy import Move, Point, Standing
 
 _UNTIL_THE_DEADLINE = 10**6
+# The shares of a long cooldown at which its pace is checked.
+_CHECKS, _CHECKED_FROM_SECONDS = (0.05, 0.3, 1), 15
 
 
 class Ladder:
@@ -88,16 +90,22 @@ class Ladder:
         return None
 
     def _cool(self, seconds: float, deadline: float, lane: int) -> None:
-        """If the machine slows down, the trunk's average stands in."""
-        name = snapshot_name(self.name, len(self.rungs))
-        # Cooldowns attack with more steps, so an earlier one tells their pace best.
-        earlier = self.stages.progress(snapshot_name(self.name, len(self.rungs) - 1)) if self.rungs[1:] else None
-        pace = max(self._pace() or 0, earlier.working_seconds / earlier.done if earlier and earlier.done else 0)
-        for steps, limit in (max(1, int(seconds / (1.02 * pace))), deadline), (1, math.inf):
+        """A cooldown that falls behind starts anew with fewer steps. At worst, the trunk's average stands in."""
+        name, clock, pace = snapshot_name(self.name, len(self.rungs)), self.budget.clock, self._pace() or 1
+        end = clock() + seconds
+        while True:
+            steps = max(1, int((end - clock()) / (1.01 * pace)))
             self._set([*self.rungs[:-1], self.rungs[-1].model_copy(update={"cooldown": steps})])
-            with suppress(OutOfTime):
-                return self._trainer().train(name, limit, lane)
-        return None
+            for share in _CHECKS if steps * pace > _CHECKED_FROM_SECONDS else [1]:
+                with suppress(OutOfTime):
+                    limit = math.inf if steps == 1 else deadline if share == 1 else end - (1 - share) * steps * pace
+                    return self._trainer().train(name, limit, lane)
+                progress = self.stages.progress(name)
+                seen = progress.working_seconds / progress.done if progress.done else pace
+                if share == 1 or clock() + seen * (steps - progress.done) > deadline:
+                    break
+            self.stages.forget(name)
+            pace = 1.02 * max(pace, seen)
 
     def _cut_trunk(self) -> bool:
         """End the last rung where its trunk has got to. Returns whether anything is left of it."""
@@ -113,8 +121,9 @@ class Ladder:
         return bool(progress.done)
 
     def _pace(self) -> float | None:
-        """Seconds a step, over the last two pieces of trunk."""
+        """Seconds a step, in the last piece of trunk that is long enough to tell."""
         last = [self.stages.progress(trunk_name(self.name, n + 1)) for n in range(len(self.rungs))][-2:]
+        last = last[-1:] if last and last[-1].working_seconds > 3 else last
         steps = sum(progress.done for progress in last)
         return sum(progress.working_seconds for progress in last) / steps if steps else None
 

@@ -53,7 +53,8 @@ class Race:
         while True:
             standings = self.standings()
             decision = decide(standings, self._left(), self.budget.seconds, self.request.min_clean or 0, lanes)
-            self._reasons = decision.reasons
+            # What first set a family aside says more than that the budget ran out later.
+            self._reasons = {name: self._reasons.get(name, reason) for name, reason in decision.reasons.items()}
             paces = [
                 (standing.step_seconds / self.ladders[standing.name].node.batch_size, standing.overhead)
                 for standing in standings

@@ -10,13 +10,15 @@ FINAL_COOLDOWN = 0.4
 # Shares of the budget: a family's first trial, and all that those who do not lead may use.
 TRIAL_SHARE, _RIVALS_SHARE = 1 / 100, 0.1
 _LEAST_TRIAL_SECONDS = 1.0
+# A curve tells little before so many steps. No family is judged sooner, unless they take this share of the budget.
+_TELLING_STEPS, _TELLING_SHARE = 500, 0.1
 # Of the trunk's time. Where data is scarce and time is not, any snapshot may be the best, so each gets a long one.
 _COOLDOWN, _COOLDOWN_ON_SCARCE_DATA = 0.08, 0.3
 _MANY_EPOCHS = 40
 # With more steps than this, a network that is three times as costly holds more.
 _STEPS_TO_OUTGROW = 6000
 # Points: a gap between two short trials that means little, and how far above a floor on clean accuracy to aim.
-_DOUBT, _CLEAN_MARGIN = 2.0, 1.0
+_DOUBT, _CLEAN_MARGIN = 2.0, 0.5
 _CLEAN_POINTS_PER_RADIUS = 8
 
 
@@ -87,12 +89,13 @@ def decide(families: Sequence[Standing], left: float, budget: float, min_clean: 
     running: list[Standing] = []
     for family in [*(family for family in open_ if not family.points), *tried]:
         move = _move(family, left, budget, min_clean)
-        cost = move.trunk_seconds + move.cooldown_seconds + family.overhead * (1 if family.points else 2)
-        # The first two get a trial in any case: a user's model, and a network from scratch.
-        is_owed = (family.outgrows and len(family.points) < 2) or (family in families[:2] and not family.points)
+        # A new family needs tracing, and two snapshots.
+        cost = (move.trunk_seconds + move.cooldown_seconds + family.overhead) * (1 if family.points else 3)
+        # The first two get a trial in any case, as does a larger network: a user's model is the first, if there is one.
+        is_owed = _lacking(family, budget) > 0 if family.points else family.outgrows or family in families[:2]
         if leader and family is not leader and not is_owed:
             gap = _promise(leader, left) - _promise(family, left) if family.points else 0
-            if gap > _DOUBT * (3 if len(family.points) < 2 else 1):
+            if gap > _DOUBT * (2 if len(family.points) < 2 else 1):
                 reasons[family.name] = _behind(family, leader)
                 continue
             if cost > allowance and len(running) + (leader not in running) >= lanes:
@@ -134,6 +137,12 @@ def _ruled_out(family: Standing, families: Sequence[Standing], left: float) -> s
     return None if left > 2 * family.overhead or family.points else "the budget has no time for its trial"
 
 
+def _lacking(family: Standing, budget: float) -> float:
+    """The seconds of training before its curve tells anything."""
+    telling = min(_TELLING_STEPS * (family.step_seconds or 0), _TELLING_SHARE * budget)
+    return telling - family.trunk_seconds if family.trunk_seconds < 0.6 * telling else 0
+
+
 def _promise(family: Standing, left: float) -> float:
     """Half way to its forecast, since the slope of a short curve is doubtful."""
     return (family.points[-1].score + family.ahead(family.trunk_seconds + left).score) / 2
@@ -154,6 +163,7 @@ def _move(family: Standing, left: float, budget: float, min_clean: float) -> Mov
     more = max(
         family.trunk_seconds, 2 * family.overhead * bool(family.points), TRIAL_SHARE * budget, _LEAST_TRIAL_SECONDS
     )
+    more = max(more, _lacking(family, budget))
     stretch = _stretch(family, whole, min_clean) if family.trunk_seconds + more > whole / 10 else 1
     if family.points and family.trunk_seconds + more > 0.75 * (1 - FINAL_COOLDOWN) * whole:
         cooldown = min(usable, FINAL_COOLDOWN * whole)
@@ -166,9 +176,10 @@ def _move(family: Standing, left: float, budget: float, min_clean: float) -> Mov
 
 def _stretch(family: Standing, whole: float, min_clean: float) -> float:
     """Training at a smaller radius buys clean accuracy."""
-    if not family.points or not min_clean:
+    if len(family.points) < 2 or not min_clean:  # The first snapshot has hardly begun to learn.
         return 1
     last = family.points[-1]
-    alike = [point for point in family.points if point.stretch == last.stretch]
+    alike = [point for point in family.points[1:] if point.stretch == last.stretch]
     clean = forecast([point.seconds for point in alike], [point.clean for point in alike], whole).score
-    return round(min(1, max(0.1, last.stretch + (clean - min_clean - _CLEAN_MARGIN) / _CLEAN_POINTS_PER_RADIUS)), 2)
+    change = (clean - min_clean - _CLEAN_MARGIN) / _CLEAN_POINTS_PER_RADIUS
+    return round(min(1, max(last.stretch / 2, last.stretch + change)), 2)

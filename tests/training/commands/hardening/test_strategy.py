@@ -44,7 +44,7 @@ def play(curves, budget, step_seconds=0.02, epochs_per_second=0.1, outgrows=(), 
 def test_it_ends_on_time_and_most_of_it_goes_to_the_winner(budget, lanes):
     families, used, _ = play({"good": rising(70, 30), "poor": rising(50, 30)}, budget, lanes=lanes)
     assert 0.97 * budget <= used <= 1.001 * budget
-    assert families["good"].points[-1].seconds > (0.75 if budget >= 400 else 0.45) * budget
+    assert families["good"].points[-1].seconds > (0.75 if budget >= 400 else 0.4) * budget
 
 
 def test_a_family_that_is_tried_later_can_win():
@@ -59,7 +59,7 @@ def test_snapshots_lie_about_a_factor_of_two_apart():
     assert all(1.5 < later / earlier < 4.5 for earlier, later in pairwise(seconds))
 
 
-@pytest.mark.parametrize(("budget", "size"), [(50, "small"), (400, "medium"), (5000, "large")])
+@pytest.mark.parametrize(("budget", "size"), [(50, "small"), (300, "medium"), (5000, "large")])
 def test_the_size_follows_the_budget(budget, size):
     curves = dict.fromkeys(["small", "medium", "large"], rising(70, 30))
     families, _, _ = play(curves, budget, outgrows={"medium": "small", "large": "medium"})
