@@ -95,9 +95,11 @@ def test_the_guide(shell):
 def test_the_other_pages(shell):
     Path("mine.py").write_text(blocks("docs/extending.md", "python")[0])
     Path("mine.toml").write_text(blocks("docs/extending.md", "toml")[0])
-    for page in "README.md", "docs/own-model.md", "docs/extending.md":
+    for page in "README.md", "docs/evaluate.md", "docs/harden.md", "docs/own-model.md", "docs/extending.md":
         for block in blocks(page, "sh"):
-            shell(block)
+            shell(re.sub(r"(harden .*--budget) \d+s", r"\1 15s", block))
+    exec(*blocks("docs/evaluate.md", "python"), {})
+    assert all(Path(folder, "report.html").exists() for folder in (".", "first-try", "hardened", "tuned"))
     assert load_study("study").defenses.ids == ["pca", "blurred"]
     assert load_study("study-photos").recipe["inputs"] == "0..255"
     [recipe] = blocks("docs/recipes.md", "toml")
