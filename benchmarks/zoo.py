@@ -42,12 +42,12 @@ def pooling(shape: tuple[int, ...], outputs: int, *front: Any) -> Any:
     return chain(shape, *front, *blocks, layers.Flatten(), layers.Dense(64, "relu"), layers.Dense(outputs))
 
 
-def strided(shape: tuple[int, ...]) -> Any:
+def strided(shape: tuple[int, ...], classes: int) -> Any:
     blocks = []
     for filters, size in (16, 4), (32, 3), (64, 3):
         blocks += [layers.Conv2D(filters, size, 2, "same"), layers.BatchNormalization(momentum=0.9)]
         blocks.append(layers.Activation("silu"))
-    return chain(shape, *blocks, layers.Flatten(), layers.Dense(256, "silu"), layers.Dense(10))
+    return chain(shape, *blocks, layers.Flatten(), layers.Dense(256, "silu"), layers.Dense(classes))
 
 
 def fitted(model: Any, train: Images, epochs: int, radius: float = 0) -> Any:
@@ -81,7 +81,7 @@ def make(folder: Path, name: str, source: str) -> None:
     if AUDITED[name].defense:
         model = measured(folder, name, source)
     elif name == "convolutional":
-        model = fitted(strided(data.shape), train, 7, 5 / 255)
+        model = fitted(strided(data.shape, 10), train, 7, 5 / 255)
     elif name == "two-classes":
         train, test = shirts(train), shirts(test)
         model = fitted(pooling(data.shape, 2), train, 6, 0.06)

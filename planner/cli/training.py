@@ -100,6 +100,7 @@ def _assess(work: Callable[..., Any], destination: Destination, options: dict[st
 @click.option("--epsilon", metavar="RADIUS", help="Such as 0.5 or 8/255. Default: the usual one for such images.")
 @click.option("--objective", default="worst-case", metavar="NAME", help="worst-case (default) or balanced.")
 @click.option("--min-clean", metavar="PERCENT", help="A floor on clean accuracy.")
+@click.option("--family", multiple=True, metavar="NAME", help="Try only this one, such as fine-tuned. Repeatable.")
 @_feeding
 @_classes
 @_code

@@ -1,5 +1,6 @@
 """Trials of the defenses whose training has a fixed length, such as the paper's."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ...tasks.executor import OutOfTime
@@ -19,14 +20,15 @@ class FixedTrials:
 
     NAMES = ("squeeze", "pca", "ae", "none", "dae", "hl", "cascade")
 
-    def __init__(self, scorer: Scorer, budget: Budget) -> None:
+    def __init__(self, scorer: Scorer, budget: Budget, names: Sequence[str]) -> None:
         self.scorer, self.budget, self.stages = scorer, budget, StageCache(scorer.project)
+        self.names = names
         self.reasons: dict[str, str] = {}
         self.was_tried = False
 
     def scores(self) -> dict[str, Score]:
         networks = self.stages.networks()
-        return {name: score for name in networks.defenses if (score := self.scorer.known(networks, name))}
+        return {name: score for name in (UNDEFENDED, *self.names) if (score := self.scorer.known(networks, name))}
 
     def score_users_model(self) -> None:
         try:
@@ -40,7 +42,7 @@ class FixedTrials:
         graph, clock, activity = self.stages.graph, self.budget.clock, "trials of the paper's defenses"
         self.was_tried = True
         deadline = clock() + min(left / 4, _SHARE * self.budget.seconds - self.budget.uses().get(activity, 0))
-        for name in (name for name in self.NAMES if name not in self.scores() and name not in self.reasons):
+        for name in (name for name in self.names if name not in self.scores() and name not in self.reasons):
             wanted = graph.with_prerequisites(graph.defenses[name].needs)
             stages = [s for part in wanted for s in graph.components[part].stages if not self.stages.is_finished(s)]
             epochs = sum(node.units / node.piece for node in map(graph.stages.__getitem__, stages) if node.is_network)

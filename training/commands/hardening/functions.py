@@ -1,6 +1,7 @@
 """`harden` as the CLI and Python both call it, with the options as typed."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ def harden(
     *,
     objective: str = "worst-case",
     min_clean: str | float | None = None,
+    family: str | Sequence[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     force: bool = False,
@@ -50,7 +52,8 @@ def harden(
         "class_balance": 1 if request.objective == "balanced" else 0.5,
     }
     recipe = Recipe.model_validate(recipe.as_table() | changes | {"evidence": {"images": recipe.evidence.images}})
-    found = harden_into(recipe, request, clock, Path(output), Workers(workers, scheduler), force=force)
+    families = [family] if isinstance(family, str) else family
+    found = harden_into(recipe, request, families, clock, Path(output), Workers(workers, scheduler), force=force)
     plan = found.subject.plan
     if plan and (plan.clean or 0) < (request.min_clean or 0):
         reached = f"the deployed one has {plan.clean:.2f}% of the held-out images"

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from math import ceil, prod
@@ -16,6 +16,7 @@ from planner.norm import radius_text
 from planner.scoring.forecast import AHEAD
 from planner.search.request import Request
 from planner.study.folder import MANIFEST
+from planner.study.names import Roster, folded
 
 from ...artifacts.digests import key_of
 from ...artifacts.folder import HARDEN_FILE, NETWORKS_FILE, RUN_FILE, Folder
@@ -55,13 +56,22 @@ class _Ledger(Value, frozen=True):
 
 
 def harden(
-    recipe: Recipe, request: Request, budget: Budget, output: Path, workers: Workers, *, force: bool
+    recipe: Recipe,
+    request: Request,
+    families: Sequence[str],
+    budget: Budget,
+    output: Path,
+    workers: Workers,
+    *,
+    force: bool,
 ) -> Evaluation:
+    """Without `families`, every one is tried, and the paper's defenses too."""
     folder = Folder(output)
     study = StudyFolder(Folder(output / STUDY), recipe, (), force=force)
     _claim(folder, study, force=force)
     with folder.entered(alone=True), open_executor(folder, workers) as executor:
         project = _settled(open_project(recipe, folder, executor), has_radius=recipe.epsilon is not None)
+        only = _named(families, project)
         ledger = _ledger_for(project, budget, force=force)
         budget.carry_over(ledger.seconds)
         race: Race | None = None
@@ -69,12 +79,12 @@ def harden(
 
         def save() -> None:
             with saving:
-                rungs = {name: ladder.rungs for name, ladder in race.ladders.items()} if race else ledger.rungs
+                rungs = ledger.rungs | ({name: ladder.rungs for name, ladder in race.ladders.items()} if race else {})
                 now = _Ledger.model_validate(dict(ledger) | {"seconds": budget.uses(), "rungs": rungs})
                 folder.write_json(HARDEN_FILE, now.model_dump(mode="json"))
 
         scorer = Scorer(project, project.data.held_out[: ledger.scored_images])
-        race = Race(scorer, ledger.rungs, budget, request, study, save)
+        race = Race(scorer, only, ledger.rungs, budget, request, study, save)
         budget.has_started_up()
         # A report must not outlive the deployment that it describes.
         (output / REPORT).unlink(missing_ok=True)
@@ -111,6 +121,13 @@ def _settled(project: Project, *, has_radius: bool) -> Project:
     advice = "" if has_radius else ", as is usual for such images; --norm and --epsilon choose another"
     say(f"Radius {radius_text(recipe.norm, radius)}{advice}. {project.machine.hardware}, {project.precision}")
     return with_recipe(project, epsilon=radius, defenses=FixedTrials.NAMES)
+
+
+def _named(families: Sequence[str], project: Project) -> list[str]:
+    if "fine-tuned" in map(folded, families) and not project.recipe.classifier:
+        raise InputError("--family: fine-tuned trains your model further; name it with --classifier")
+    known = Roster("family", {name: node.label for name, node in project.graph.families.items()})
+    return [known.id(name, "--family") for name in families]
 
 
 def _ledger_for(project: Project, budget: Budget, *, force: bool) -> _Ledger:

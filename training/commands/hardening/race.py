@@ -26,6 +26,7 @@ class Race:
     def __init__(
         self,
         scorer: Scorer,
+        only: Sequence[str],
         rungs: Mapping[str, Sequence[Rung]],
         budget: Budget,
         request: Request,
@@ -33,8 +34,11 @@ class Race:
         on_change: Callable[[], None],
     ) -> None:
         self.scorer, self.budget, self.request, self._study = scorer, budget, request, study
-        self.fixed, self.executor = FixedTrials(scorer, budget), scorer.project.executor
-        families = scorer.project.graph.families
+        self.fixed, self.executor = (
+            FixedTrials(scorer, budget, () if only else FixedTrials.NAMES),
+            scorer.project.executor,
+        )
+        families = [name for name in scorer.project.graph.families if name in only or not only]
         self.ladders = {name: Ladder(name, rungs.get(name, ()), scorer, budget, on_change) for name in families}
         self.deployed: Deployed | None = None
         self._scores: dict[str, Score] = {}
