@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,7 +26,9 @@ def catalogue(recipe: Recipe) -> Iterator[Family]:
     smaller = None
     for size, (width, is_deep) in _SIZES.items():
         build, about = partial(_convolutional, width, is_deep), f"a {size} strided convolutional network"
-        yield Family(f"conv-{size}", build, f"{size.capitalize()} conv", about, outgrows=smaller)
+        family = Family(f"conv-{size}", build, f"{size.capitalize()} conv", about, outgrows=smaller)
+        # Residual layers without normalisation need shorter steps, and can fit more of the hard images.
+        yield replace(family, rate=0.025, forgiveness=0.5) if is_deep else family
         smaller = f"conv-{size}"
     yield Family("dense", _dense, "Dense", "a network of two dense layers", batch_size=512, shifts=False)
 

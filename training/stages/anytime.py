@@ -22,6 +22,7 @@ from ..threat import Threat
 from .batches import Batches
 from .declarations import Component, Defense
 from .muon import Muon
+from .silu import compile_silu_gradients
 from .workshop import Workshop
 
 _WARM_UP_STEPS, _RAMP_STEPS, _FORGIVING_STEPS = 20, 200, 400
@@ -137,6 +138,7 @@ class _Learner:
             self.model = model = family.build(workshop)
         if inherited:
             model.set_weights(inherited)
+        compile_silu_gradients(model)
         # A user's network may hide its gradient.
         target = examined(model, workshop.shape).model if inherited else model
         trained = model.trainable_variables

@@ -15,8 +15,8 @@ _TELLING_STEPS, _TELLING_SHARE = 500, 0.1
 # Of the trunk's time. Where data is scarce and time is not, any snapshot may be the best, so each gets a long one.
 _COOLDOWN, _COOLDOWN_ON_SCARCE_DATA = 0.08, 0.3
 _MANY_EPOCHS = 40
-# With more steps than this, a network that is three times as costly holds more.
-_STEPS_TO_OUTGROW = 6000
+# With more steps than this, a network that is three times as costly holds more. The larger, the more steps it takes.
+_STEPS_TO_OUTGROW_SMALLEST, _STEPS_TO_OUTGROW = 6000, 15_000
 # Points: a gap between two short trials that means little, and how far above a floor on clean accuracy to aim.
 _DOUBT, _CLEAN_MARGIN = 2.0, 0.5
 _CLEAN_POINTS_PER_RADIUS = 8
@@ -120,7 +120,8 @@ def _ruled_out(family: Standing, families: Sequence[Standing], left: float) -> s
     def is_outgrown(other: Standing) -> bool:
         # A larger network starts anew, so only the time that is left counts for it.
         larger = next((larger for larger in families if larger.outgrows == other.name), None)
-        has_time = bool(other.step_seconds) and left / (other.step_seconds or 1) > _STEPS_TO_OUTGROW
+        enough = _STEPS_TO_OUTGROW if other.outgrows else _STEPS_TO_OUTGROW_SMALLEST
+        has_time = bool(other.step_seconds) and left / (other.step_seconds or 1) > enough
         return larger is not None and (has_time or bool(larger.points))
 
     if family.has_peaked:
