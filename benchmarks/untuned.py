@@ -16,7 +16,7 @@ from planner.training.tasks.machine import download
 
 from .zoo import fitted, pooling
 
-# By CIFAR-10's class numbers: ships, horses, birds and lorries.
+# By CIFAR-10's class numbers: ships, horses, birds and trucks.
 _PHOTOS = {8: 1000, 7: 550, 2: 300, 9: 150}
 _VEHICLES = 0, 1, 8, 9
 

@@ -60,7 +60,7 @@ def _facts(found: Evaluation) -> Iterator[tuple[str, str]]:
         yield "Deployed", account.deployed
         if (ahead := account.forecast) and plan and plan.score is not None:
             gains = (max(0, score - plan.score) for score in (ahead.score, *ahead.interval))
-            more = "{:.0f} points more ({:.0f} to {:.0f})".format(*gains)
+            more = "{:.1f} points more ({:.1f} to {:.1f})".format(*gains)
             yield "Forecast", f"not measured: --budget {ahead.seconds:g}s goes on from here, and might hold {more}"
     elif subject.mix:
         yield "Deployed", ", ".join(f"{name} {share:.1%}" for name, share in subject.mix.items())

@@ -12,7 +12,7 @@ from .scoring import Score, Scorer
 
 # Shares of the budget, for all of these trials and for scoring the user's model.
 _SHARE, _USERS_SHARE = 0.04, 0.1
-_SETTING_UP_SECONDS = 1.0
+_SETTING_UP_SECONDS, _WORTH_TIMING_SECONDS = 1.0, 2.0
 
 
 class FixedTrials:
@@ -25,6 +25,8 @@ class FixedTrials:
         self.names = names
         self.reasons: dict[str, str] = {}
         self.was_tried = False
+        self._trainer = Trainer(self.stages, budget.clock, on_piece=lambda *_: None)
+        self._timed: dict[str, float] = {}
 
     def scores(self) -> dict[str, Score]:
         networks = self.stages.networks()
@@ -45,14 +47,28 @@ class FixedTrials:
         for name in (name for name in self.names if name not in self.scores() and name not in self.reasons):
             wanted = graph.with_prerequisites(graph.defenses[name].needs)
             stages = [s for part in wanted for s in graph.components[part].stages if not self.stages.is_finished(s)]
-            epochs = sum(node.units / node.piece for node in map(graph.stages.__getitem__, stages) if node.is_network)
-            # A plain step of a small network is several times as quick.
-            least = epochs * len(self.scorer.project.data.train) * image_seconds / 5
-            least += overhead + _SETTING_UP_SECONDS * len(stages)
             self.reasons[name] = "its whole training does not fit the time of a trial"
-            if clock() + least < deadline:
-                with self.budget.spent_on(activity), suppress(OutOfTime):
+            with self.budget.spent_on(activity), suppress(OutOfTime):
+                if self._fits(stages, image_seconds, deadline - overhead):
                     for component in wanted:
-                        Trainer(self.stages, clock, on_piece=lambda *_: None).train(component, deadline - overhead)
+                        self._trainer.train(component, deadline - overhead)
                     self.scorer.score(self.stages.networks(), name, deadline + overhead - clock())
                     del self.reasons[name]
+
+    def _fits(self, stages: Sequence[str], image_seconds: float, deadline: float) -> bool:
+        """By a low guess first. Long stages are then timed, since a trial that runs out of time gives nothing."""
+        nodes, images = self.stages.graph.stages, len(self.scorer.project.data.train)
+        # A plain step of a small network is several times as quick.
+        seconds = {
+            stage: self._timed.get(stage, nodes[stage].units / nodes[stage].piece * images * image_seconds / 5)
+            for stage in stages
+            if nodes[stage].is_network
+        }
+
+        def is_in_time() -> bool:
+            return self.budget.clock() + sum(seconds.values()) + _SETTING_UP_SECONDS * len(stages) < deadline
+
+        for stage in seconds:
+            if is_in_time() and stage not in self._timed and seconds[stage] > _WORTH_TIMING_SECONDS:
+                seconds[stage] = self._timed[stage] = self._trainer.estimate(stage)
+        return is_in_time()
