@@ -24,7 +24,7 @@ FAMILIES = "conv-small", "conv-medium", "dense"
 PLANNER = Path(sys.executable).with_name("planner")
 
 
-def held(folder: Path, task: str, option: str, cores: "queue.Queue[int]") -> float:
+def held(folder: Path, task: str, option: str, cores: queue.Queue[int]) -> float:
     def run(*words: object) -> None:
         subprocess.run(["taskset", "-c", *map(str, (core, *words))], check=True, capture_output=True)
 

@@ -21,7 +21,7 @@ def parse_radius(option: str, value: Any) -> float:
     above, slash, below = str(value).partition("/")
     try:
         return parse_number(option, above) / (parse_number(option, below) if slash else 1)
-    except (InputError, ZeroDivisionError):
+    except InputError, ZeroDivisionError:
         raise _refusal(option, f"{value!r} is not a number of 0 or more, or a fraction such as 8/255") from None
 
 

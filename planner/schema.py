@@ -1,6 +1,6 @@
 """Checking the tables of users' TOML and JSON files, with errors that name the file and the key."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -55,10 +55,7 @@ class Section(BaseModel):
         return matched
 
 
-TableT = TypeVar("TableT", bound=BaseModel)
-
-
-def validate(schema: type[TableT], table: object, source: str) -> TableT:
+def validate[Table: BaseModel](schema: type[Table], table: object, source: str) -> Table:
     try:
         return schema.model_validate(table)
     except ValidationError as error:

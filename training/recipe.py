@@ -5,11 +5,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from planner.errors import InputError
 from planner.norm import parse_norm
-from planner.schema import Format, Name, Names, NormName, Radius, Section, TableT, validate
+from planner.schema import Format, Name, Names, NormName, Radius, Section, validate
 
 from .radii import typed_radius, usual_radius
 
@@ -247,7 +247,7 @@ class Recipe(Section):
                 "If you trust it, pass --trust (in Python, trust=True)"
             )
 
-    def family(self, name: str, schema: type[TableT]) -> TableT:
+    def family[Table: BaseModel](self, name: str, schema: type[Table]) -> Table:
         """The table `[families.NAME]`, checked against a schema that the family's own file declares."""
         return validate(schema, self.families.get(name, {}), f"recipe {self.name}: families.{name}")
 

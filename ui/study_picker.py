@@ -87,7 +87,7 @@ def _stamps() -> Stamps:
     """Of the study's own files only, so that a spreadsheet's lock file changes nothing."""
     try:
         statuses = {name: path.stat() for name, path in study_paths(Path(os.environ[STUDY_VARIABLE])).items()}
-    except (OSError, InputError):  # Opening the study will say why.
+    except OSError, InputError:  # Opening the study will say why.
         return ()
     return tuple((name, status.st_mtime_ns, status.st_size) for name, status in statuses.items())
 

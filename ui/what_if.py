@@ -47,17 +47,17 @@ class WhatIf:
     norm: Norm | None = None
     """Of the request's radius, which means nothing in another. None is the study's own."""
 
-    def asking(self, **fields: object) -> "WhatIf":
+    def asking(self, **fields: object) -> WhatIf:
         """With these fields of the request as they are typed."""
         return replace(self, request=self.request.with_typed(**fields))
 
     def request_for(self, study: Study) -> Request:
         return applied(self.request, study, self.norm)
 
-    def at_radius(self, typed: object, norm: Norm) -> "WhatIf":
+    def at_radius(self, typed: object, norm: Norm) -> WhatIf:
         return replace(self.asking(epsilon=typed), norm=None if typed is None else norm)
 
-    def selecting(self, name: str, chosen: Iterable[str]) -> "WhatIf":
+    def selecting(self, name: str, chosen: Iterable[str]) -> WhatIf:
         return replace(self, selections=replace(self.selections, **{name: tuple(chosen)}))
 
 

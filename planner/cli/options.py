@@ -42,7 +42,7 @@ def request(*fields: str) -> Decorator:
     return together(study, *map(declared, fields))
 
 
-def study_and_request(study: str, **typed: Any) -> tuple["Study", Request]:
+def study_and_request(study: str, **typed: Any) -> tuple[Study, Request]:
     from ..study.folder import load_study
 
     asked = Request().with_typed(**typed)

@@ -94,13 +94,13 @@ def robustness(destination: options.Destination, **typed: Any) -> None:
         _report(destination, [*robustness_blocks(question, found), *ending], {})
 
 
-def _problem(typed: dict[str, Any]) -> "Problem":
+def _problem(typed: dict[str, Any]) -> Problem:
     from ..search.problem import Problem
 
     return Problem(*options.study_and_request(**typed), SEARCH_SECONDS)
 
 
-def _context(problem: "Problem", verb: str, start: Path) -> dict[str, Any]:
+def _context(problem: Problem, verb: str, start: Path) -> dict[str, Any]:
     question = problem.question
     return {
         "status": "feasible" if problem.was_cut_short else "optimal",
@@ -113,7 +113,7 @@ def _context(problem: "Problem", verb: str, start: Path) -> dict[str, Any]:
     }
 
 
-def _report(destination: options.Destination, blocks: Sequence["Block"], record: dict[str, Any]) -> None:
+def _report(destination: options.Destination, blocks: Sequence[Block], record: dict[str, Any]) -> None:
     from ..output.document import as_markdown, as_text
 
     render = as_markdown if destination.format == "markdown" else as_text

@@ -166,7 +166,7 @@ def measure(
     click.echo(f"Next: planner plan --study {shlex.quote(str(output))} --budget 400s")
 
 
-def _print_frontier(study: "Study") -> None:
+def _print_frontier(study: Study) -> None:
     from ..clock import SEARCH_SECONDS
     from ..output.document import as_text
     from ..output.study_reports import frontier_blocks

@@ -38,7 +38,7 @@ def as_json(record: dict[str, Any]) -> str:
     return json.dumps(record, indent=2, allow_nan=False, default=str) + "\n"
 
 
-def export(schedule: "Schedule", file_format: str, start: Path = Path()) -> str:
+def export(schedule: Schedule, file_format: str, start: Path = Path()) -> str:
     """Paths in it are as seen from `start`, the folder that the file is for."""
     # Imported late: `--help` reads the list of formats, and only HTML needs Plotly.
     from . import document, plan_report, scripts

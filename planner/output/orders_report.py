@@ -21,7 +21,7 @@ class Branch:
     path: tuple[str, ...]
     feasible: bool
     end_seconds: float | None = None
-    children: dict[str, "Branch"] = field(default_factory=dict)
+    children: dict[str, Branch] = field(default_factory=dict)
     order: Order | None = None
     """The order that ends here."""
 

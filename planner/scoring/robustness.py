@@ -26,7 +26,7 @@ class Robustness:
     def lower_bounds(self) -> Array:
         return np.fmax.reduce(self.via, axis=1)
 
-    def first(self, rows: int) -> "Robustness":
+    def first(self, rows: int) -> Robustness:
         return Robustness(self.attack, self.targets[:rows], self.via[:rows])
 
     def records(self, defenses: Roster) -> Iterator[dict[str, Any]]:

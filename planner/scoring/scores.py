@@ -28,7 +28,7 @@ class Scores:
         """Per defense, a bit for each set that holds it."""
         self._outcomes: dict[tuple[int, float], Outcome | None] = {}
 
-    def unsolved(self) -> "Scores":
+    def unsolved(self) -> Scores:
         fresh = copy.copy(self)
         fresh._outcomes = {}
         return fresh

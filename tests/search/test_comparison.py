@@ -30,7 +30,9 @@ def test_dominance_is_judged_second_by_second_within_the_budget(seed, budget):
     for order in listed:
         own = curves[order.name]
         better = [
-            name for name, other in curves.items() if other != own and all(map(float.__ge__, map(float, other), own))
+            name
+            for name, other in curves.items()
+            if other != own and all(map(float.__ge__, map(float, other), own, strict=True))
         ]
         assert order.dominated_by == better
     assert [order.number for order in listed if order.recommended] == [schedule.order]

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Collection
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -12,8 +11,6 @@ from planner.errors import InputError
 from planner.files import Array, Arrays, pack_arrays, unpack_arrays, write_atomically
 
 from .digests import Digest, digest_of, digests_in
-
-Record = TypeVar("Record", bound=BaseModel)
 
 
 class Artifacts:
@@ -78,7 +75,7 @@ class Store(Artifacts):
         if digest not in self._intact:
             try:
                 self.read(digest)
-            except (InputError, FileNotFoundError):
+            except InputError, FileNotFoundError:
                 return False
             self._intact.add(digest)
         return True
@@ -87,13 +84,13 @@ class Store(Artifacts):
         self._intact.discard(digest)
         self.path(digest).unlink(missing_ok=True)
 
-    def result(self, kind: str, key: str, schema: type[Record]) -> Record | None:
+    def result[Record: BaseModel](self, kind: str, key: str, schema: type[Record]) -> Record | None:
         """None unless the record is whole, and so is every artifact that it names."""
         path = self.work / kind / f"{key}.json"
         self._used.add(path)
         try:
             record = schema.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return None
         return record if all(map(self.has, digests_in(record.model_dump_json()))) else None
 

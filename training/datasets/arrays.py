@@ -29,7 +29,7 @@ class Images:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, chosen: slice | Array) -> "Images":
+    def __getitem__(self, chosen: slice | Array) -> Images:
         return Images(self.pixels[chosen], self.labels[chosen])
 
     def scaled(self) -> Array:

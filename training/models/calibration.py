@@ -56,7 +56,7 @@ class _Fed:
         shares = softmax(factor * self.logits, 1)[np.arange(len(self.labels)), self.labels]
         return -np.log(0.99 * shares + 0.01 / self.logits.shape[1])
 
-    def beats(self, other: "_Fed", by: float) -> bool:
+    def beats(self, other: _Fed, by: float) -> bool:
         """By this share of the loss, and by more than chance would."""
         gains = other.losses - self.losses
         return bool(gains.mean() > max(3 * gains.std() / np.sqrt(len(gains)), by * other.losses.mean(), 0.003))

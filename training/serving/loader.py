@@ -23,7 +23,7 @@ from ..stages.workshop import Workshop
 class Loader:
     """It runs the user's own file and model, so they must have been named or trusted."""
 
-    def __init__(self, setting: Setting, artifacts: Artifacts, earlier: "Loader | None" = None) -> None:
+    def __init__(self, setting: Setting, artifacts: Artifacts, earlier: Loader | None = None) -> None:
         """What an `earlier` one has loaded is kept, if this setting merely lists other defenses."""
         self.setting, self.artifacts, modules = setting, artifacts, families()
         known = [*modules, *(["own"] if setting.code else [])]

@@ -111,7 +111,7 @@ class _Segment:
     def passes(self, train_images: int) -> dict[str, float]:
         return {self.snapshot: 6 * self.steps * min(train_images, self.family.batch_size)}
 
-    def start(self, workshop: Workshop) -> "_Runner":
+    def start(self, workshop: Workshop) -> _Runner:
         earlier = workshop.results.get(self.after or "")
         origin = workshop.snapshots.artifacts.arrays(earlier[0]) if earlier else {}
         return _Runner(self, _learner(self.family, workshop), origin)

@@ -44,7 +44,7 @@ class Examples:
     def passes(self, train_images: int) -> dict[str, float]:
         return {self.victim: USUAL_PASSES[self.method] * min(self.count, train_images)}
 
-    def start(self, workshop: Workshop) -> "_Work":
+    def start(self, workshop: Workshop) -> _Work:
         victim, attack = workshop.part(self.victim), METHODS[self.method]
 
         def perturb(done: int, count: int) -> Array:
@@ -84,7 +84,7 @@ class Compute:
     def passes(self, train_images: int) -> dict[str, float]:
         return {self.name: 20 * train_images}
 
-    def start(self, workshop: Workshop) -> "_Work":
+    def start(self, workshop: Workshop) -> _Work:
         return _Work(lambda *_: numbered("weight", self.weights(workshop)))
 
 

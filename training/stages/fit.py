@@ -72,7 +72,7 @@ class Fit:
         images, attack_steps = train_images * self.fitting.epochs, getattr(self.fitting, "attack_steps", 0)
         return {self.name: images * (3.0 + 2 * attack_steps)} | ({self.behind: images} if self.behind else {})
 
-    def start(self, workshop: Workshop) -> "_Fitter":
+    def start(self, workshop: Workshop) -> _Fitter:
         return _Fitter(self, workshop)
 
 

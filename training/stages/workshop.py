@@ -22,7 +22,7 @@ class Workshop:
     """It holds only the results that a stage has declared, so the stage's key covers all that goes in."""
 
     setting: Setting
-    builders: Mapping[str, Callable[["Workshop"], Any]]
+    builders: Mapping[str, Callable[[Workshop], Any]]
     snapshots: Snapshots
     user_model: Callable[[], Any]
     """Makes a new copy of the user's classifier."""

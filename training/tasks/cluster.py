@@ -19,7 +19,7 @@ from planner.errors import InputError, PlannerError
 
 from ..artifacts.digests import Digest, digests_in
 from ..artifacts.store import Store
-from .definitions import Result, Task
+from .definitions import Task
 from .executor import Executor, Stopped
 from .hardware import hardware_names, own_cores, pin_to
 
@@ -73,7 +73,7 @@ class DaskCluster(Executor):
                 if self._cluster is not None:
                     self._cluster.close(timeout=2)
 
-    def _call(self, task: Task[Result], lane: int | None) -> tuple[Result, dict[Digest, bytes]]:
+    def _call[Result](self, task: Task[Result], lane: int | None) -> tuple[Result, dict[Digest, bytes]]:
         place = {} if lane is None else {"workers": [self._lane_workers[lane]], "allow_other_workers": True}
         try:
             # Pickled, so that Dask does not search the task for keys and collections.

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from planner.files import Array
 from planner.norm import Norm
@@ -17,10 +16,8 @@ from ..inputs import Inputs
 from ..progress import Piece
 from ..setting import Networks, Results, Setting, Value
 
-Result = TypeVar("Result")
 
-
-class Task(Generic[Result]):
+class Task[Result]:
     """Work for a worker. One whose result is cached has a `key`, of all that goes into it."""
 
 

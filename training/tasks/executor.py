@@ -9,15 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import TypeVar
 
 from planner.errors import PlannerError
 
 from ..artifacts.digests import Digest
 from ..artifacts.store import Store
-from .definitions import Result, Task
+from .definitions import Task
 
-Item = TypeVar("Item")
 # glibc would hand each tensor's pages back to the system, and fault them in again at the next step.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 
@@ -38,7 +36,7 @@ class Executor(ABC):
     def __init__(self, store: Store) -> None:
         self.store, self.is_closed = store, False
 
-    def run(self, task: Task[Result], lane: int | None = None) -> Result:
+    def run[Result](self, task: Task[Result], lane: int | None = None) -> Result:
         """A timed task names a lane. Tasks in different lanes share no hardware."""
         try:
             result, made = self._call(task, lane)
@@ -50,7 +48,9 @@ class Executor(ABC):
             self.store.put(content)
         return result
 
-    def each(self, work: Callable[[Item], Result], items: Iterable[Item], at_once: int = 0) -> list[Result]:
+    def each[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item], at_once: int = 0
+    ) -> list[Result]:
         """Call `work` on every item, with enough under way to keep the workers busy."""
         with ThreadPoolExecutor(at_once or 2 * self.workers()) as threads:
             futures = [threads.submit(work, item) for item in items]
@@ -74,7 +74,7 @@ class Executor(ABC):
         self.is_closed = True
 
     @abstractmethod
-    def _call(self, task: Task[Result], lane: int | None) -> tuple[Result, dict[Digest, bytes]]: ...
+    def _call[Result](self, task: Task[Result], lane: int | None) -> tuple[Result, dict[Digest, bytes]]: ...
 
 
 class LocalProcess(Executor):
@@ -99,7 +99,7 @@ class LocalProcess(Executor):
         self._process.kill()
         self._process.wait()
 
-    def _call(self, task: Task[Result], lane: int | None) -> tuple[Result, dict[Digest, bytes]]:
+    def _call[Result](self, task: Task[Result], lane: int | None) -> tuple[Result, dict[Digest, bytes]]:
         assert self._process.stdin and self._process.stdout
         try:
             with self._turn:

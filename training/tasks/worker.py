@@ -31,7 +31,7 @@ from ..serving.loader import Loader
 from ..setting import Networks, Setting
 from ..stages.declarations import Runner
 from . import definitions as tasks
-from .definitions import Result, StageWork, Task
+from .definitions import StageWork, Task
 from .hardware import Stopwatch
 from .machine import describe_machine, download
 
@@ -45,7 +45,9 @@ _loaders: list[Loader] = []
 _runners: list[tuple[StageWork, Runner]] = []
 
 
-def perform(task: Task[Result], work: Path | None, sent: dict[Digest, bytes]) -> tuple[Result, dict[Digest, bytes]]:
+def perform[Result](
+    task: Task[Result], work: Path | None, sent: dict[Digest, bytes]
+) -> tuple[Result, dict[Digest, bytes]]:
     """The result, and the artifacts made for it. Inputs are in the directory `work`, or else `sent`."""
     _ARTIFACTS.work, _ARTIFACTS.held = work, dict(sent)
     try:
@@ -60,7 +62,7 @@ def perform(task: Task[Result], work: Path | None, sent: dict[Digest, bytes]) ->
     return result, {digest: content for digest, content in _ARTIFACTS.held.items() if digest not in sent}
 
 
-def _performs(kind: type[Task[Result]]) -> Callable[[Callable[[Any], Result]], None]:
+def _performs[Result](kind: type[Task[Result]]) -> Callable[[Callable[[Any], Result]], None]:
     """Registers a function, whose result mypy holds to the task's type."""
     return lambda function: _PERFORMERS.__setitem__(kind, function)
 

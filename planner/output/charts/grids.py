@@ -29,7 +29,7 @@ def matrix_html(view: MatrixView) -> str:
     )
     shades = np.rint(_LOW + view.values[..., None] / 100 * (_HIGH - _LOW)).astype(int).tolist()
     rows = (
-        f"<tr><th>{escape(name)}</th>{''.join(map(_cell, values, aimed, colours))}</tr>"
+        f"<tr><th>{escape(name)}</th>{''.join(map(_cell, values, aimed, colours, strict=True))}</tr>"
         for name, values, aimed, colours in zip(view.rows, view.values, view.aimed, shades, strict=True)
     )
     table = f"<table><thead><tr><td></td>{heads}</tr></thead><tbody>{''.join(rows)}</tbody></table>"

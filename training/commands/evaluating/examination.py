@@ -37,7 +37,7 @@ class Ball:
 
     norm: Norm
     radius: float
-    within: "Ball | None" = None
+    within: Ball | None = None
     """A larger ball whose search is over. What held there needs no attack here."""
     cascades: dict[TargetSet, Cascade] = field(default_factory=dict)
     shown: dict[int, tuple[Array, float, int]] = field(default_factory=dict)

@@ -19,7 +19,7 @@ class Asked:
     radii: tuple[float, ...]
 
     @classmethod
-    def typed(cls, norm: str | None, epsilons: Sequence[str | float], fixed: Norm | None = None) -> "Asked":
+    def typed(cls, norm: str | None, epsilons: Sequence[str | float], fixed: Norm | None = None) -> Asked:
         """`fixed` is the norm of a deployment's plan."""
         known = parse_norm(norm) if norm is not None else fixed if epsilons else None
         if len(epsilons) > _MOST_RADII:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -21,7 +21,6 @@ from ...tasks.executor import Executor
 TargetSet = tuple[str, ...]
 OnVerdict = Callable[[str, str | None, TargetSet, int], None]
 """It gets a title, and the method, targets and number of images that were just judged."""
-Record = TypeVar("Record", bound=BaseModel)
 RESULTS = "attacks"
 _SHARD_VALUES = 250 * 28 * 28
 
@@ -35,7 +34,7 @@ class Trial:
     options: Mapping[str, Any] = field(default_factory=dict)
     predicted_labels: bool = False
     on_adversary: bool = False
-    starts: tuple["Trial", ...] = ()
+    starts: tuple[Trial, ...] = ()
     """Trials whose examples this one begins from."""
 
 
@@ -95,7 +94,7 @@ class Trials:
         verdicts = self.store.arrays(self._cached(judge, judge.key(), Judged).verdicts)
         return Verdict(verdicts["norms"], verdicts["fooled"], verdicts["answers"], np.array(passes))
 
-    def _cached(self, task: Task[Record], key: str, schema: type[Record]) -> Record:
+    def _cached[Record: BaseModel](self, task: Task[Record], key: str, schema: type[Record]) -> Record:
         result = self.store.result(RESULTS, key, schema)
         if result is None:
             result = self.executor.run(task)
