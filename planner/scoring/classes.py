@@ -51,7 +51,7 @@ def by_class(held: Array, labels: Array, names: Sequence[str] = ()) -> Breakdown
     """`held` is each image's chance of a right answer. A class without a name goes by its number."""
     counts, sums = np.bincount(labels, minlength=len(names)), np.bincount(labels, held, len(names))
     titles = _distinct([*names, *map(str, range(len(names), len(counts)))])
-    classes = {titles[label]: _proportion(sums[label], counts[label]) for label in np.flatnonzero(counts).tolist()}
+    classes = {titles[label]: _proportion(sums[label], int(counts[label])) for label in np.flatnonzero(counts).tolist()}
     absent = tuple(title for title in titles[: len(names)] if title not in classes)
     return Breakdown(_proportion(held.sum(), len(held)), _balanced(list(classes.values())), classes, absent)
 

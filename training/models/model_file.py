@@ -13,7 +13,8 @@ import numpy as np
 
 from planner.errors import InputError
 
-from ..backend import keras, precision, tf
+from ..backend import keras, precision
+from .lambdas import FOREIGN, prepare_for_lambdas
 from .networks import leaves
 from .snapshots import in_float32
 
@@ -27,8 +28,7 @@ def open_model(content: bytes, source: str, custom_objects: Mapping[str, Any]) -
     with tempfile.TemporaryDirectory() as folder, precision("float32"):
         path = Path(folder, "model" + _suffix(content, source))
         path.write_bytes(content)
-        # A Lambda's code is stored without its imports, and Keras runs it among this module's names.
-        vars(keras.src.utils.python_utils).update(tf=tf, keras=keras, np=np, ops=keras.ops, K=keras.backend)
+        prepare_for_lambdas()
         try:
             model = keras.saving.load_model(path, dict(custom_objects), compile=False, safe_mode=False)
             if (config := _config(model)) != in_float32(config):
@@ -37,6 +37,8 @@ def open_model(content: bytes, source: str, custom_objects: Mapping[str, Any]) -
                 model.set_weights(weights)
         except Exception as error:
             text = str(error).replace(str(path), source)
+            if FOREIGN in text:
+                raise InputError(f"{source}: {FOREIGN}") from error
             if unknown := re.search(r"(?:Could not locate \w+|Unknown \w+:) '(?:\w+>)?([^']+)'", text):
                 raise InputError(
                     f"{source}: it uses {unknown[1]}, which is not part of Keras. Define that in a Python file, "

@@ -105,7 +105,7 @@ class Cascade:
 
     def passes_left(self) -> float:
         """An estimate, which takes the images not yet seen to be like the others."""
-        unseen, seen = (self._standing() & ~self._glanced).sum(), max(1, self._glanced.sum())
+        unseen, seen = (self._standing() & ~self._glanced).sum(), max(1, int(self._glanced.sum()))
         later = sum(len(self._due(sweep)[0]) * sweep.effort.passes for sweep in self._sweeps if not sweep.is_over)
         return float(unseen * self._closeness.shape[1] * GLANCE.passes + later * (1 + unseen / seen))
 
@@ -120,8 +120,8 @@ class Cascade:
         """Images and ranks, closest first."""
         images = np.flatnonzero(self._standing() & self._glanced)
         images = images[sweep.tried[images].sum(1) < sweep.rivals]
-        ranks = np.argsort(self._closeness[images], 1, kind="stable")[:, : sweep.rivals]
-        rows, ranks = np.repeat(images, ranks.shape[1]), ranks.ravel()
+        closest = np.argsort(self._closeness[images], 1, kind="stable")[:, : sweep.rivals]
+        rows, ranks = np.repeat(images, closest.shape[1]), closest.ravel()
         rows, ranks = (values[~sweep.tried[rows, ranks]] for values in (rows, ranks))
         closeness = self._closeness[rows, ranks]
         order = np.argsort(closeness, kind="stable")
