@@ -48,7 +48,7 @@ def _principal_axes(workshop: Workshop) -> list[Array]:
     images = workshop.pixels[: _MOST_VALUES // size].reshape(-1, size).astype(np.float32) / 255
     mean = images.mean(0)
     images -= mean
-    basis = np.random.default_rng(0).standard_normal((size, min(size, 2 * _CODE_SIZE)), np.float32)
+    basis: Array = np.random.default_rng(0).standard_normal((size, min(size, 2 * _CODE_SIZE)), np.float32)
     for _ in range(4):
         basis = np.linalg.qr(images.T @ (images @ basis)).Q
     codes = images @ basis
