@@ -12,7 +12,7 @@ class Budget:
     def __init__(self, seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
         self.seconds, self.clock = seconds, clock
         self.end = clock() + seconds
-        self.start_up_seconds = 0.0
+        self.start_up_seconds = self.earlier_seconds = 0.0
         self._started = clock()
         self._uses: dict[str, float] = {}
         self._doing: list[str] = [START_UP]
@@ -20,8 +20,8 @@ class Budget:
 
     def carry_over(self, uses: Mapping[str, float]) -> None:
         """Count what earlier commands spent."""
-        self._uses = dict(uses)
-        self.end -= sum(uses.values())
+        self._uses, self.earlier_seconds = dict(uses), sum(uses.values())
+        self.end -= self.earlier_seconds
 
     def left(self) -> float:
         return self.end - self.clock()

@@ -218,5 +218,7 @@ def _too_short(race: Race, output: Path) -> PlannerError:
             f"{output} holds a deployment, but time ran out before it was verified; `planner verify` does"
         )
     enough = 10 * ceil(max(1.5 * race.budget.seconds, 2 * sum(race.budget.uses().values()) + 10) / 10)
-    start_up = f"starting up and reading took {race.budget.start_up_seconds:.0f} s"
-    return NothingFits(f"Nothing fits in {race.budget.seconds:g} s here: {start_up}. Pass --budget {enough}s.", enough)
+    cause = f"starting up and reading took {race.budget.start_up_seconds:.0f} s"
+    if race.budget.earlier_seconds:
+        cause += f", and earlier commands in {output} used {race.budget.earlier_seconds:.0f} s"
+    return NothingFits(f"Nothing fits in {race.budget.seconds:g} s here: {cause}. Pass --budget {enough}s.", enough)

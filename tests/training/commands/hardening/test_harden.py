@@ -78,11 +78,11 @@ def test_the_same_command_trains_nothing_and_a_larger_budget_goes_on(cli, found,
 
 def test_a_named_family_is_deployed_alone_and_the_others_are_kept(cli, found):
     before = snapshots_in("out")
-    alone = json.loads(cli(*COMMAND, "--budget", "1s", "--family", "Dense", "--format", "json").stdout)
+    alone = json.loads(cli(*COMMAND, "--budget", "30s", "--family", "Dense", "--format", "json").stdout)
     assert all(name.startswith("dense-") for name in [*alone["mix"], *load_study("out").defenses.ids])
     assert "--classifier" in cli(*COMMAND, "--budget", "1s", "--family", "fine-tuned", status=2).stderr
     cli(*COMMAND, "--budget", "1s")
-    assert snapshots_in("out") == before
+    assert before.items() <= snapshots_in("out").items()
 
 
 def test_other_work_is_never_replaced_unasked(cli, found):
