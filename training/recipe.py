@@ -80,6 +80,8 @@ class Rung(Section):
     steps: Count
     """Of the trunk, from its start."""
     cooldown: Count | None = None
+    stop: Count | None = None
+    """The step at which the cooldown ends early, with its rate still above zero."""
     stretch: Positive = 1
 
     @model_validator(mode="before")
@@ -88,8 +90,13 @@ class Rung(Section):
         return {"steps": value} if isinstance(value, int) else value
 
     @property
-    def cooling(self) -> int:
+    def whole_cooldown(self) -> int:
         return self.cooldown or max(1, self.steps // 3)
+
+    @property
+    def cooling(self) -> int:
+        """The steps that the cooldown takes."""
+        return min(self.whole_cooldown, self.stop or self.whole_cooldown)
 
 
 def snapshot_name(family: str, number: int) -> str:

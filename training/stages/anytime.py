@@ -65,7 +65,9 @@ class Family:
             name, how = snapshot_name(self.id, number), (rung.stretch * recipe.radius, recipe.class_balance)
             trunk = _Segment(trunk_name(self.id, number), name, self, after, done, rung.steps - done, *how)
             done = rung.steps
-            cooldown = replace(trunk, name=name, after=trunk.name, first=done, steps=rung.cooling, is_cooldown=True)
+            cooldown = replace(
+                trunk, name=name, after=trunk.name, first=done, steps=rung.cooling, decay=rung.whole_cooldown
+            )
             yield Component(trunk.name, [trunk], f"{label} trunk {number}")
             yield Component(name, [cooldown], f"{label} {number}")
             yield Defense(name, [name], f"{label} {number}", self._about(rung), snapshot_of=label)
@@ -89,7 +91,12 @@ class _Segment:
     steps: int
     radius: float
     balance: float
-    is_cooldown: bool = False
+    decay: int = 0
+    """The steps over which the rate falls to zero. A trunk has none."""
+
+    @property
+    def is_cooldown(self) -> bool:
+        return self.decay > 0
 
     @property
     def uses(self) -> list[str]:
@@ -100,7 +107,7 @@ class _Segment:
         return self.family.build if self.is_cooldown else None
 
     def identity(self) -> object:
-        return [_settings(self.family), self.first, self.steps, self.radius, self.balance]
+        return [_settings(self.family), self.first, self.steps, self.decay, self.radius, self.balance]
 
     def revisions(self) -> tuple[int, ...]:
         return revisions.ANYTIME, self.family.revision
@@ -208,7 +215,7 @@ class _Runner:
             epochs = learner.batches.epochs(number)
             rate = family.rate * min(1, (number + 1) / _WARM_UP_STEPS)
             if segment.is_cooldown:
-                rate, radius = rate * (1 - step / segment.steps), segment.radius
+                rate, radius = rate * (1 - step / segment.decay), segment.radius
             else:
                 radius = segment.radius * min(1, 0.3 + number / _RAMP_STEPS)
             # A cooldown keeps its trunk's attack, so that its time can be foreseen.

@@ -1,6 +1,5 @@
 """One family's snapshots, each trained for a time and then scored."""
 
-import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -14,8 +13,6 @@ from .scoring import Score, Scorer
 from .strategy import Move, Point, Standing
 
 _UNTIL_THE_DEADLINE = 10**6
-# The shares of a long cooldown at which its pace is checked.
-_CHECKS, _CHECKED_FROM_SECONDS = (0.05, 0.3, 1), 15
 
 
 class Ladder:
@@ -90,22 +87,17 @@ class Ladder:
         return None
 
     def _cool(self, seconds: float, deadline: float, lane: int) -> None:
-        """A cooldown that falls behind starts anew with fewer steps. At worst, the trunk's average stands in."""
-        name, clock, pace = snapshot_name(self.name, len(self.rungs)), self.budget.clock, self._pace() or 1
-        end = clock() + seconds
-        while True:
-            steps = max(1, int((end - clock()) / (1.01 * pace)))
-            self._set([*self.rungs[:-1], self.rungs[-1].model_copy(update={"cooldown": steps})])
-            for share in _CHECKS if steps * pace > _CHECKED_FROM_SECONDS else [1]:
-                with suppress(OutOfTime):
-                    limit = math.inf if steps == 1 else deadline if share == 1 else end - (1 - share) * steps * pace
-                    return self._trainer().train(name, limit, lane)
-                progress = self.stages.progress(name)
-                seen = progress.working_seconds / progress.done if progress.done else pace
-                if share == 1 or clock() + seen * (steps - progress.done) > deadline:
-                    break
+        """A cooldown that falls behind ends where it has got to. The weights' average makes up for most of the rest."""
+        name = snapshot_name(self.name, len(self.rungs))
+        self._change_last(cooldown=max(1, int(seconds / (self._pace() or 1))))
+        try:
+            self._trainer().train(name, deadline, lane)
+        except OutOfTime:
+            progress = self.stages.progress(name)
             self.stages.forget(name)
-            pace = 1.02 * max(pace, seen)
+            self._change_last(stop=progress.done + 1)
+            self.stages.save(name, progress)
+            self._trainer().train(name, lane=lane)
 
     def _cut_trunk(self) -> bool:
         """End the last rung where its trunk has got to. Returns whether anything is left of it."""
@@ -126,6 +118,9 @@ class Ladder:
         last = last[-1:] if last and last[-1].working_seconds > 3 else last
         steps = sum(progress.done for progress in last)
         return sum(progress.working_seconds for progress in last) / steps if steps else None
+
+    def _change_last(self, **changes: int) -> None:
+        self._set([*self.rungs[:-1], self.rungs[-1].model_copy(update=changes)])
 
     def _set(self, rungs: Sequence[Rung]) -> None:
         self.rungs, self.stages = list(rungs), self._stages_of(rungs)

@@ -18,8 +18,10 @@ _MANY_EPOCHS = 40
 # With more steps than this, a network that is three times as costly holds more. The larger, the more steps it takes.
 _STEPS_TO_OUTGROW_SMALLEST, _STEPS_TO_OUTGROW = 6000, 15_000
 # Points: a gap between two short trials that means little, and how far above a floor on clean accuracy to aim.
-_DOUBT, _CLEAN_MARGIN = 2.0, 0.5
+_DOUBT, _CLEAN_MARGIN = 2.0, 0.75
 _CLEAN_POINTS_PER_RADIUS = 8
+# Clean errors fall at least with this power of the training time. Short curves are too noisy to tell it themselves.
+_CLEAN_ERROR_POWER = 0.06
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Standing:
 
     def ahead(self, at: float) -> Forecast:
         return forecast([point.seconds for point in self.points], [point.score for point in self.points], at)
+
+    @property
+    def is_short_of_data(self) -> bool:
+        return bool(self.points) and self.points[-1].epochs > _MANY_EPOCHS / 4
 
     @property
     def has_peaked(self) -> bool:
@@ -169,8 +175,8 @@ def _move(family: Standing, left: float, budget: float, min_clean: float) -> Mov
     if family.points and family.trunk_seconds + more > 0.75 * (1 - FINAL_COOLDOWN) * whole:
         cooldown = min(usable, FINAL_COOLDOWN * whole)
         return Move(family.name, usable - cooldown, cooldown, stretch, is_last=True)
-    is_scarce = bool(family.points) and family.points[-1].epochs > _MANY_EPOCHS / 4
-    share = _COOLDOWN_ON_SCARCE_DATA if is_scarce and whole > 4 * (family.trunk_seconds + more) else _COOLDOWN
+    may_peak = family.is_short_of_data and whole > 4 * (family.trunk_seconds + more)
+    share = _COOLDOWN_ON_SCARCE_DATA if may_peak else _COOLDOWN
     more = min(more, usable / 4)
     return Move(family.name, more, max(share * (family.trunk_seconds + more), min(0.3, more / 3)), stretch, False)
 
@@ -180,7 +186,7 @@ def _stretch(family: Standing, whole: float, min_clean: float) -> float:
     if len(family.points) < 2 or not min_clean:  # The first snapshot has hardly begun to learn.
         return 1
     last = family.points[-1]
-    alike = [point for point in family.points[1:] if point.stretch == last.stretch]
-    clean = forecast([point.seconds for point in alike], [point.clean for point in alike], whole).score
+    longer = 1 if family.is_short_of_data else max(1, whole / last.seconds)
+    clean = 100 - (100 - last.clean) / longer**_CLEAN_ERROR_POWER
     change = (clean - min_clean - _CLEAN_MARGIN) / _CLEAN_POINTS_PER_RADIUS
     return round(min(1, max(last.stretch / 2, last.stretch + change)), 2)
