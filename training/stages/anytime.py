@@ -27,7 +27,7 @@ from .workshop import Workshop
 
 _WARM_UP_STEPS, _RAMP_STEPS, _FORGIVING_STEPS = 20, 200, 400
 # One attack step does for a radius that moves each pixel by less than this. A network learns to defeat a longer one.
-_SMALL_CHANGE, _SMALL_CHANGE_FROM_NOISE = 0.02, 0.11
+_SMALL_CHANGE, _SMALL_CHANGE_FROM_NOISE = 0.02, 0.05
 # After so many epochs, a network has begun to learn its images and its attack by heart.
 _MANY_EPOCHS = 40
 # A snapshot averages the weights over about this share of the steps so far.
