@@ -15,7 +15,7 @@ from ..stages.workshop import Workshop
 
 RANK = 3
 _LARGEST_SIDE = 48
-# Each is about three times as costly as the one before: its width, and whether it has residual layers.
+# Each is two or three times as costly as the one before: its width, and whether it has residual layers.
 _SIZES = {"small": (32, False), "medium": (64, False), "large": (96, True)}
 
 

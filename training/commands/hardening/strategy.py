@@ -15,8 +15,8 @@ _TELLING_STEPS, _TELLING_SHARE = 500, 0.1
 # Of the trunk's time. Where data is scarce and time is not, any snapshot may be the best, so each gets a long one.
 _COOLDOWN, _COOLDOWN_ON_SCARCE_DATA = 0.08, 0.3
 _MANY_EPOCHS = 40
-# With more steps than this, a network that is three times as costly holds more. The larger, the more steps it takes.
-_STEPS_TO_OUTGROW_SMALLEST, _STEPS_TO_OUTGROW = 6000, 15_000
+# With more steps than this, the next larger network holds more. The smallest is only half as costly as the next.
+_STEPS_TO_OUTGROW_SMALLEST, _STEPS_TO_OUTGROW = 3000, 6000
 # Points: a gap between two short trials that means little, and how far above a floor on clean accuracy to aim.
 _DOUBT, _CLEAN_MARGIN = 2.0, 0.75
 _CLEAN_POINTS_PER_RADIUS = 8
