@@ -41,7 +41,7 @@ def held(folder: Path, task: str, option: str, cores: queue.Queue[int]) -> float
                 own = ("--classifier", model, "--inputs", "0..1") if model.exists() else ()
                 only = () if option == "harden" else ("--family", option)
                 run(PLANNER, "harden", *threat, *own, *only, "--budget", SECONDS, "--output", made)
-                run(PLANNER, "verify", made, "--images", IMAGES, "--output", result)
+                run(PLANNER, "verify", made, "--trust", "--images", IMAGES, "--output", result)
         finally:
             cores.put(core)
     return json.loads(result.read_text())["threats"][0]["worst_case"]
