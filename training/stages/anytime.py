@@ -32,7 +32,8 @@ _SMALL_CHANGE, _SMALL_CHANGE_FROM_NOISE = 0.02, 0.05
 _MANY_EPOCHS = 40
 # A snapshot averages the weights over about this share of the steps so far.
 _AVERAGED = 0.05
-_BATCH_VALUES = 256 * 48 * 48 * 3
+_BATCH_VALUES, _LEAST_BATCHES = 256 * 48 * 48 * 3, 12
+_PLENTY_OF_IMAGES, _MOST_DECAY_FACTOR = 20_000, 8
 _STEPS_PER_PIECE = 20
 _KEPT_LEARNERS = 4
 
@@ -72,8 +73,14 @@ class Family:
             yield Component(name, [cooldown], f"{label} {number}")
             yield Defense(name, [name], f"{label} {number}", self._about(rung), snapshot_of=label)
 
-    def batch_size_for(self, shape: tuple[int, ...]) -> int:
-        return min(self.batch_size, max(16, _BATCH_VALUES // math.prod(shape)))
+    def batch_size_for(self, shape: tuple[int, ...], images: int) -> int:
+        most = min(_BATCH_VALUES // math.prod(shape), images // _LEAST_BATCHES // 16 * 16)
+        return min(self.batch_size, images, max(16, most))
+
+    def weight_decay_for(self, images: int) -> float:
+        """Few images need more, but it would wipe out what a trained network brings along."""
+        scarcity = 1 if self.start_from else (_PLENTY_OF_IMAGES / images) ** (2 / 3)
+        return self.weight_decay * min(_MOST_DECAY_FACTOR, max(1, scarcity))
 
     def _about(self, rung: Rung) -> str:
         return f"{self.about or self.id}, after {rung.steps + rung.cooling:,} steps on adversarial examples"
@@ -116,7 +123,7 @@ class _Segment:
         return self.steps, _STEPS_PER_PIECE
 
     def passes(self, train_images: int) -> dict[str, float]:
-        return {self.snapshot: 6 * self.steps * min(train_images, self.family.batch_size)}
+        return {self.snapshot: 6 * self.steps * min(train_images // _LEAST_BATCHES, self.family.batch_size)}
 
     def start(self, workshop: Workshop) -> _Runner:
         earlier = workshop.results.get(self.after or "")
@@ -133,11 +140,8 @@ class _Learner:
 
     def __init__(self, family: Family, workshop: Workshop) -> None:
         seed = (workshop.recipe.seed + zlib.crc32(family.id.encode())) % 2**31
-        size, self._norm, self._values = (
-            family.batch_size_for(workshop.shape),
-            workshop.threat.norm,
-            math.prod(workshop.shape),
-        )
+        count, self._norm, self._values = len(workshop.labels), workshop.threat.norm, math.prod(workshop.shape)
+        size = family.batch_size_for(workshop.shape, count)
         self.batches = Batches(workshop.pixels, workshop.labels, size, seed, workshop.recipe.class_balance)
         inherited = [weight for part in family.start_from for weight in workshop.part(part).get_weights()]
         keras.utils.set_random_seed(seed)
@@ -149,7 +153,7 @@ class _Learner:
         # A user's network may hide its gradient.
         target = examined(model, workshop.shape).model if inherited else model
         trained = model.trainable_variables
-        optimizer = Muon(trained, family.weight_decay, keras.DTypePolicy(workshop.precision).compute_dtype)
+        optimizer = Muon(trained, family.weight_decay_for(count), keras.DTypePolicy(workshop.precision).compute_dtype)
         self._averages = {id(w): tf.Variable(w.numpy()) for w in model.weights if "float" in w.dtype}
         self._variables = [*model.variables, *self._averages.values(), *optimizer.variables]
         self.initial = self.state()

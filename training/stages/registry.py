@@ -79,7 +79,7 @@ class Registry:
         families = {
             name: FamilyNode(
                 label=family.label or name,
-                batch_size=min(train_images, family.batch_size_for(self.setting.shape)),
+                batch_size=family.batch_size_for(self.setting.shape, train_images),
                 outgrows=family.outgrows,
             )
             for name, family in self.families.items()
