@@ -30,7 +30,7 @@ def home(tmp_path, monkeypatch):
         ("p/data", "p/out/deep", "../../data"),
         ("p/data", "../../scratch", "~/p/data"),
         ("p/data", "..", "~/p/data"),
-        ("../../shared/data", "p", "../../../shared/data"),
+        ("../../datasets/photos", "p", "../../../datasets/photos"),
     ],
 )
 def test_portable_and_its_inverse(home, path, start, expected):

@@ -81,8 +81,9 @@ def test_a_named_family_is_deployed_alone_and_the_others_are_kept(cli, found):
     alone = json.loads(cli(*COMMAND, "--budget", "30s", "--family", "Dense", "--format", "json").stdout)
     assert all(name.startswith("dense-") for name in [*alone["mix"], *load_study("out").defenses.ids])
     assert "--classifier" in cli(*COMMAND, "--budget", "1s", "--family", "fine-tuned", status=2).stderr
+    dense = snapshots_in("out")
     cli(*COMMAND, "--budget", "1s")
-    assert before.items() <= snapshots_in("out").items()
+    assert snapshots_in("out") == dense | before
 
 
 def test_other_work_is_never_replaced_unasked(cli, found):
