@@ -61,6 +61,9 @@ def ported(layer: Any) -> list[nn.Module]:
         modules = [Apply(lambda x: nn.functional.batch_norm(x, *weights[2:], *weights[:2], eps=layer.epsilon))]
     elif kind == "MaxPooling2D":
         modules = [nn.MaxPool2d(2)]
+    elif kind == "PReLU":
+        slopes = weights[0].flatten()
+        modules = [Apply(lambda x: nn.functional.prelu(x, slopes))]
     elif kind == "Flatten":
         modules = [Apply(lambda x: x.permute(0, 2, 3, 1).flatten(1))]
     elif kind == "Rescaling":

@@ -41,11 +41,13 @@ class Step(_Record):
     average: dict[str, float | None] = Field(default_factory=dict)
     worst_case: float | None = None
     mix: dict[str, float] = Field(default_factory=dict)
-    """The mix that holds `worst_case`: the best one (balanced, if asked), or in a last step the one to deploy."""
+    """The mix that holds `worst_case`: the best one (as the objective has it), or in a last step the one to deploy."""
     score: float | None = None
     """Under the objective, if training stopped here."""
     interval: Interval | None = None
     gain_within_noise: bool | None = None
+    certified: float | None = None
+    """What is proved of `mix`."""
 
 
 class AimedAttack(_Record):
@@ -66,6 +68,8 @@ class FrontierPoint(_Record):
     mix: dict[str, float]
     interval: Interval | None
     retries: float | None
+    worst_case: float | None = None
+    certified: float | None = None
     class_losses: dict[str, float] = Field(default_factory=dict)
 
 
@@ -153,7 +157,8 @@ class ScheduleRecord(ScoredMix, _Asked):
     balanced: float | None = None
     balanced_interval: Interval | None = None
     certified: float | None = None
-    """The share of images that are proved safe. No study holds such proofs."""
+    """The share of images that are proved safe. None if no defense of the mix has a certificate."""
+    certified_interval: Interval | None = None
     majority: float | None = None
     per_class: list[ClassRecord] | None = None
     class_losses: dict[str, float] = Field(default_factory=dict)

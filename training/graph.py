@@ -33,12 +33,14 @@ class DefenseNode(Value, frozen=True):
     parts: tuple[str, ...]
     needs: tuple[str, ...]
     snapshot_of: str | None
+    is_certified: bool
 
 
 class FamilyNode(Value, frozen=True):
     label: str
     batch_size: int
     outgrows: str | None
+    is_certified: bool
 
 
 class TrainingGraph(Value, frozen=True):

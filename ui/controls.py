@@ -23,6 +23,7 @@ _OBJECTIVES = {
     "average": "Average: the paper's score",
     "retries": "Retries: the attacker may resubmit",
     "balanced": "Balanced: each class counts alike",
+    "certified": "Certified: proved against every attack",
 }
 _DAY = 86_400.0
 _ROUND_NUMBERS = [round(step * 10.0**power, 1) for power in range(5) for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)]

@@ -22,7 +22,7 @@ from .session import tab
 from .study_picker import open_study, study_title
 from .what_if import Pin, WhatIf, applied
 
-_RESULTS = ("Norm", "Train", "Time", "Holds", "Deploy", "Retries", "Clean accuracy", "Warning")
+_RESULTS = ("Norm", "Train", "Time", "Holds", "Proved", "Deploy", "Retries", "Clean accuracy", "Warning")
 
 
 def pin_button() -> None:
@@ -94,6 +94,7 @@ def _summary(choice: str, schedule: Schedule) -> dict[str, str]:
         what_to_train(schedule) or "nothing",
         f"{exact_seconds(schedule.total_seconds)} s",
         f"{schedule.held.text} {schedule.held.basis.phrase}",
+        schedule.exposure.certified.text if schedule.exposure.certified else "",
         mix_text(question.study, schedule.mix),
         "unknown" if retries is None else f"{bound}{retries:.2f}% against {question.worst_case_basis.against}",
         f"{schedule.clean:.2f}%",

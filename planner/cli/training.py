@@ -38,7 +38,13 @@ _cluster = together(
 _assessment = together(
     click.option("--images", type=int, default=1000, metavar="N", help="At most this many; default 1,000."),
     click.option("--time-limit", metavar="TIME", help="Stop then, with what is known."),
-    click.option("--require", metavar="PERCENT", help="Exit with status 1 unless every worst case reaches this."),
+    click.option("--require", metavar="PERCENT", help="Exit with status 1 unless each radius's figure reaches this."),
+    click.option(
+        "--objective",
+        metavar="NAME",
+        help="The figure that --require checks: worst-case, balanced or certified. Default: worst-case, or certified "
+        "for a run that was planned so.",
+    ),
     click.option("--examples/--no-examples", default=True, help="Whether an HTML report shows some of your images."),
     output(("text", "json", "markdown", "html")),
 )
@@ -98,7 +104,7 @@ def _assess(work: Callable[..., Any], destination: Destination, options: dict[st
 @_classifier
 @click.option("--norm", metavar="l2|linf", help="The norm of the radius. Default: l2.")
 @click.option("--epsilon", metavar="RADIUS", help="Such as 0.5 or 8/255. Default: the usual one for such images.")
-@click.option("--objective", default="worst-case", metavar="NAME", help="worst-case (default) or balanced.")
+@click.option("--objective", default="worst-case", metavar="NAME", help="worst-case (default), balanced or certified.")
 @click.option("--min-clean", metavar="PERCENT", help="A floor on clean accuracy.")
 @click.option("--family", multiple=True, metavar="NAME", help="Try only this one, such as fine-tuned. Repeatable.")
 @_feeding
@@ -244,7 +250,8 @@ def verify(destination: Destination, **options: Any) -> None:
 @click.argument("images", type=click.Path(exists=True, path_type=Path), nargs=-1, required=True)
 @_trust
 @click.option("--format", "file_format", type=click.Choice(["csv", "json"], case_sensitive=False), default="csv")
-def predict(folder: Path, images: tuple[Path, ...], trust: bool, file_format: str) -> None:
+@click.option("--radius", is_flag=True, help="Add the radius within which each answer provably cannot change.")
+def predict(folder: Path, images: tuple[Path, ...], trust: bool, file_format: str, radius: bool) -> None:
     """Classify images with a run's mix.
 
     IMAGES are image files, folders of them, or .npy or .npz arrays.
@@ -254,9 +261,9 @@ def predict(folder: Path, images: tuple[Path, ...], trust: bool, file_format: st
 
     from ..output.document import Table, as_csv
 
-    answers = classify(folder, images, trust=trust)
-    record = {"predictions": [{"image": image, "class": name} for image, name in answers]}
-    click.echo(as_json(record) if file_format == "json" else as_csv(Table(["image", "class"], answers)), nl=False)
+    answers = classify(folder, images, trust=trust, with_radii=radius)
+    table = Table(list(answers[0]) if answers else ["image", "class"], [list(row.values()) for row in answers])
+    click.echo(as_json({"predictions": answers}) if file_format == "json" else as_csv(table), nl=False)
 
 
 @click.command()

@@ -36,7 +36,8 @@ def caveats(question: Question, *, averages: bool = True) -> str:
         sentences.append(f"Averages assume an attack on the whole repertoire ({_radii(question)}).")
     if study.evidence and question.request.attacks:
         sentences.append("Choosing attacks selects averages only: the worst case merges all attacks.")
-    bounds = study.qualified(f"Accuracies are upper bounds, set by the {norm_label(study.norm)} attacks tried")
+    which = "Accuracies that are not certified" if study.evidence and study.evidence.certified else "Accuracies"
+    bounds = study.qualified(f"{which} are upper bounds, set by the {norm_label(study.norm)} attacks tried")
     return " ".join([*sentences, f"{bounds}, for one query per image."])
 
 

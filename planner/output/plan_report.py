@@ -80,6 +80,8 @@ def steps_table(question: Question, steps: Sequence[Step], *, wide: bool = False
     columns[question.worst_case_basis.title] = [step.worst_case for step in steps]
     if study.evidence:
         columns["95% interval"] = [interval_cell(step.interval) for step in steps]
+    if any(step.certified is not None for step in steps):
+        columns["Certified (%)"] = [step.certified for step in steps]
     if question.request.objective == "retries":
         columns["Retries (%)"] = [step.score for step in steps]
     elif question.request.objective == "balanced":
@@ -105,6 +107,7 @@ def steps_sheet(schedule: Schedule, start: Path) -> Table:
         end_seconds=0,
         repertoire=schedule.repertoire,
         worst_case=schedule.worst_case,
+        certified=schedule.certified,
         mix=schedule.mix,
         score=schedule.score,
         interval=worst.interval if worst else None,
@@ -122,6 +125,7 @@ def steps_sheet(schedule: Schedule, start: Path) -> Table:
             "score": step.score,
             "interval_low": low,
             "interval_high": high,
+            "certified": step.certified,
             **shared,
         }
 

@@ -90,12 +90,15 @@ def _exposure(schedule: Schedule) -> Iterator[Fact]:
         yield "Worst case", f"this mix holds {worst.text} if the attacker aims freely ({worst.basis.against})"
     elif objective == "balanced":
         yield "Worst case", f"this mix holds {worst.text} overall, where each image counts alike"
+    yield "Proved", _proof_text(schedule)
     if worst and worst.interval:
         ends = "{:.1f} to {:.1f}% in the worst case".format(*worst.interval)
         if objective == "balanced" and exposure.classes and exposure.classes.attacked:
             ends = "{:.1f} to {:.1f}% balanced, and {:.1f} to {:.1f}% overall".format(
                 *exposure.classes.attacked.balanced.interval, *worst.interval
             )
+        if exposure.certified and exposure.certified.interval:
+            ends += ", and {:.1f} to {:.1f}% certified".format(*exposure.certified.interval)
         yield "95% interval", f"{ends}, on {worst.basis.images:,} images"
     if exposure.missed_images:
         yield "Missed", f"the attack found no example for {exposure.missed_images} images; they count as held"
@@ -109,6 +112,29 @@ def _exposure(schedule: Schedule) -> Iterator[Fact]:
         yield "Retries", f"{bound}{exposure.retries:.2f}% holds{overall} if the attacker may resubmit an image{against}"
     if exposure.measured:
         yield "Measured", _measured_text(study, exposure.measured, schedule.mix)
+
+
+def _proof_text(schedule: Schedule) -> str:
+    study, proved, worst = schedule.question.study, schedule.exposure.certified, schedule.exposure.worst_case
+    known = study.evidence.certified if study.evidence else {}
+    lacking = lacking_text(
+        [defenses_text(study, [name]) for name in schedule.mix if study.defenses.index(name) not in known]
+    )
+    if proved is None:
+        return f"nothing: {lacking}"
+    bracket = bracket_text(proved.percent, worst.percent if worst else None)
+    scope = "The proof is of the networks measured, on these images; for others, it is an estimate"
+    return f"{'; '.join(filter(None, [bracket, lacking]))}. {scope}"
+
+
+def bracket_text(proved: float, attacked: float | None) -> str:
+    # Rounded outwards, so that both claims stay true.
+    floor = f"at least {math.floor(100 * proved + 1e-6) / 100:.2f}% (proved)"
+    return floor if attacked is None else f"{floor}, at most {math.ceil(100 * attacked - 1e-6) / 100:.2f}% (attacked)"
+
+
+def lacking_text(names: Sequence[str]) -> str:
+    return f"{some_of(names)} {'has' if len(names) == 1 else 'have'} no certificate" if names else ""
 
 
 def _measured_text(study: Study, measured: Measured, mix: Mapping[str, float]) -> str:

@@ -22,6 +22,7 @@ ROBUSTNESS_MEANING = (
 )
 NO_TRANSFER = "This study tried no attack on another defense than its target."
 LEARNING_KEY = "Each point is a snapshot of one family's training, at the time that it takes from scratch."
+BAND_KEY = "A band runs from a certified defense's line down to what is proved of it. The truth lies within."
 _MOST_COLUMNS = 24
 FRONTIER_UNFINISHED = "Time ran out before every budget was searched; a longer time limit may find more plans."
 
@@ -34,6 +35,10 @@ def frontier_table(question: Question, points: Sequence[FrontierPoint]) -> Table
     }
     if any(point.interval for point in points):
         columns["95% interval"] = [interval_cell(point.interval) for point in points]
+    if question.request.objective == "certified":
+        columns["Attacked (%)"] = [point.worst_case for point in points]
+    elif any(point.certified is not None for point in points):
+        columns["Certified (%)"] = [point.certified for point in points]
     if any(len(point.mix) > 1 for point in points):
         radius = "" if question.radius is None else f" at {radius_text(study.norm, question.radius)}"
         overall = ", overall" if question.request.objective == "balanced" else ""
@@ -92,7 +97,8 @@ def attack_heading(question: Question, attack: str) -> str:
 
 def radius_key(question: Question) -> str:
     basis = question.worst_case_basis
-    return f"Each label gives the overall worst case against {basis.against} ({basis.images:,} images)."
+    key = f"Each label gives the overall worst case against {basis.against} ({basis.images:,} images)."
+    return f"{key} {BAND_KEY}" if question.study.evidence and question.study.evidence.certified else key
 
 
 def provenance(study: Study) -> Block:

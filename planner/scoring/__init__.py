@@ -1,1 +1,1 @@
-"""The scores of defenses and mixes: average, worst case, retries and replacement-induced robustness."""
+"""The scores of defenses and mixes: average, worst case, retries, certified and replacement-induced robustness."""

@@ -8,12 +8,19 @@ from ..norm import Norm, radius_text
 from ..study.model import Study
 from .images import interval
 
-_TITLES = {"worst-case": "Worst case", "average": "Average", "retries": "Under retries", "balanced": "Balanced"}
+_TITLES = {
+    "worst-case": "Worst case",
+    "average": "Average",
+    "retries": "Under retries",
+    "balanced": "Balanced",
+    "certified": "Certified",
+}
 _MANNERS = {
     "worst-case": "in the worst case",
     "average": "on average",
     "retries": "under retries",
     "balanced": "in the worst case, balanced over the classes,",
+    "certified": "by proof",
 }
 
 
@@ -66,6 +73,9 @@ class Accuracy:
 
 
 def basis_of(study: Study, objective: str, attacks: Sequence[str], radius: float | None) -> Basis:
+    if objective == "certified" and study.evidence and radius is not None:
+        against = study.qualified(f"every attack at {radius_text(study.norm, radius)}")
+        return Basis(objective, against, study.norm, radius, study.evidence.images)
     # Rows were measured at their attacks' own radii, so an average is the same whatever radius is asked for.
     if objective != "average" and study.evidence and radius is not None:
         attacks_made = "attacks" if study.manifest.trials else "joint attacks"

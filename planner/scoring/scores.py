@@ -10,6 +10,7 @@ from ..clock import Clock
 from ..sets import as_table, is_subset
 from ..study.model import Study
 from .average import AverageGame
+from .certified import CertifiedGame
 from .classes import balancing_weights
 from .game import TIE, Game, Outcome
 from .images import ImageGame
@@ -87,6 +88,9 @@ def scores_of(study: Study, objective: str, attacks: tuple[str, ...], radius: fl
     if objective == "balanced":
         assert study.evidence is not None and study.labels is not None and radius is not None
         return Scores(ImageGame(study.evidence, study.matrix.clean, radius, balancing_weights(study.labels)))
+    if objective == "certified":
+        assert study.evidence is not None and radius is not None
+        return Scores(CertifiedGame(study.evidence, study.matrix.clean, radius))
     game = attacker_of(study, attacks, radius)
     if objective == "retries":
         # Each further member is one more way to lose an image, so no mix beats its best member alone.

@@ -19,12 +19,13 @@ _MOST_HARMFUL_LISTED = 10
 
 def exposure_of(problem: Problem, outcome: Outcome, repertoire: Sequence[str]) -> Exposure:
     study = problem.study
-    mix, worst_case = study.defenses.named(outcome.mix), None
-    if outcome.support in problem.worst_cases.bounds:
-        worst_case = Accuracy(problem.attacker.worst_case(outcome.mix), mix, problem.question.worst_case_basis)
+    mix, question = study.defenses.named(outcome.mix), problem.question
+    held, proved = problem.worst_case(outcome.mix), problem.certified(outcome.mix)
+    worst_case = None if held is None else Accuracy(held, mix, question.worst_case_basis)
     return Exposure(
         clean=outcome.clean,
         worst_case=worst_case,
+        certified=None if proved is None else Accuracy(proved, mix, basis_of(study, "certified", (), question.radius)),
         retries=problem.retries(outcome.mix),
         most_harmful=_most_harmful(problem, outcome) if worst_case else [],
         missed_images=study.evidence.missed.get(outcome.support) if study.evidence else None,

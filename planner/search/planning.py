@@ -98,6 +98,7 @@ def _schedule(problem: Problem, choice: Choice, budget: float) -> Schedule:
         # Earlier steps show the best that their repertoire allows. The last shows what is deployed.
         worst = exposure.worst_case
         deployed = {"worst_case": worst and worst.percent, "interval": worst and worst.interval}
+        deployed["certified"] = problem.certified(outcome.mix)
         steps[-1] = steps[-1].model_copy(update=deployed | {"mix": mix, "score": outcome.score})
     around = _points_around(problem, outcome.score)
     following = next((point for point in around if point.beats(outcome.score)), None)
@@ -129,5 +130,7 @@ def _named_point(problem: Problem, point: Point, others: Sequence[Point]) -> Fro
         mix=study.defenses.named(point.outcome.mix),
         interval=interval,
         retries=problem.retries(point.outcome.mix),
+        worst_case=problem.worst_case(point.outcome.mix),
+        certified=problem.certified(point.outcome.mix),
         class_losses=classes.losses if classes else {},
     )

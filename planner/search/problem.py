@@ -10,12 +10,13 @@ from ..durations import to_seconds, to_ticks
 from ..errors import InputError, some_of
 from ..schedule_file import AimedAttack, Step
 from ..scoring.average import average
+from ..scoring.certified import floor_of
 from ..scoring.coverage import smallest_gaps
 from ..scoring.game import TIE, Mix
 from ..scoring.images import ImageGame
 from ..scoring.mix_classes import ClassResults, class_results
 from ..scoring.scores import attacker_of, scores_of
-from ..sets import members
+from ..sets import mask_of, members
 from ..study.evidence import JOINT
 from ..study.model import Study
 from .choice import Search
@@ -72,6 +73,13 @@ class Problem:
     def retries(self, mix: Mix) -> float | None:
         return self.attacker.retries(mix) if all(1 << index in self.worst_cases.bounds for index in mix) else None
 
+    def worst_case(self, mix: Mix) -> float | None:
+        """None if some part of the mix was never attacked."""
+        return self.attacker.worst_case(mix) if mask_of(mix) in self.worst_cases.bounds else None
+
+    def certified(self, mix: Mix) -> float | None:
+        return floor_of(self.study.evidence, mix, self.question.radius)
+
     def classes(self, mix: Mix) -> ClassResults | None:
         return class_results(self.study, mix, self.question.attacks, self.question.radius)
 
@@ -79,7 +87,7 @@ class Problem:
         study, trained, steps = self.study, 0, []
         repertoire = self.workload.repertoire(trained)
         # A row's figures should be of one mix. Only the average and retries, which choose none, borrow the best.
-        mixes = self.scores if self.request.objective == "balanced" else self.worst_cases
+        mixes = self.scores if self.request.objective in ("balanced", "certified") else self.worst_cases
         previous = mixes.best(repertoire, self.clock)
         for slot in slots:
             trained |= 1 << slot.component
@@ -104,6 +112,7 @@ class Problem:
                     score=held.score if held else None,
                     interval=self.question.worst_case_basis.interval(worst_case),
                     gain_within_noise=within_noise,
+                    certified=self.certified(best.mix) if best else None,
                 )
             )
         return steps

@@ -68,6 +68,9 @@ def ask(study: Study, request: Request) -> Question:
         lacking = "this study's evidence has none; measuring it again adds them"
         lacking = lacking if study.evidence else "this study has no per-image evidence"
         raise OPTIONS["objective"].error(f"balanced needs the class of each test image, and {lacking}")
+    if request.objective == "certified" and not (study.evidence and study.evidence.certified):
+        advice = "; measure or harden with a certified family"
+        raise OPTIONS["objective"].error("no defense of this study has a certificate", advice)
     if request.objective == "average" and not study.attacks.ids:
         raise OPTIONS["objective"].error("this study has no rows to average; use worst-case")
     attacks = [name for name in _split(request.attacks, study.attacks) if not _is_joint(name, study)]

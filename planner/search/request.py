@@ -9,7 +9,7 @@ from ..errors import InputError, unknown_name
 from ..norm import radius_number
 from ..quantities import parse_percent, parse_radius
 
-OBJECTIVES = ("worst-case", "average", "retries", "balanced")
+OBJECTIVES = ("worst-case", "average", "retries", "balanced", "certified")
 MAX_WORKERS = 1000
 
 
@@ -97,7 +97,7 @@ class Request:
         None
     )
     objective: Annotated[
-        str, Option("objective", "Score", _OBJECTIVE, "worst-case (default), average, retries or balanced.")
+        str, Option("objective", "Score", _OBJECTIVE, "worst-case (default), average, retries, balanced or certified.")
     ] = "worst-case"
     attacks: Annotated[tuple[str, ...], Option("attack", "Attacks", _NAMES, "Count only these attacks.")] = ()
     have: Annotated[tuple[str, ...], Option("have", "Already trained", _NAMES, "A component that is free.")] = ()

@@ -30,6 +30,8 @@ class Exposure:
     clean: float
     worst_case: Accuracy | None
     """None if some subset of the mix was never attacked."""
+    certified: Accuracy | None
+    """None if no defense of the mix has a certificate."""
     retries: float | None
     most_harmful: list[AimedAttack]
     missed_images: int | None
@@ -67,6 +69,10 @@ class Schedule:
     @property
     def worst_case(self) -> float | None:
         return self.exposure.worst_case.percent if self.exposure.worst_case else None
+
+    @property
+    def certified(self) -> float | None:
+        return self.exposure.certified.percent if self.exposure.certified else None
 
     @property
     def balanced(self) -> float | None:
@@ -107,12 +113,13 @@ class Schedule:
             "against": self.held.basis.against,
             "worst_case_against": question.worst_case_basis.against,
             "interval": exposure.worst_case.interval if exposure.worst_case else None,
+            "certified_interval": exposure.certified.interval if exposure.certified else None,
             "run": _run_notes(question, start),
         }
         if classes := exposure.classes:
             keys |= {"majority": classes.clean.majority, "per_class": classes.records()}
             keys["balanced_interval"] = classes.attacked.balanced.interval if classes.attacked else None
-        derived = "score", "mix", "worst_case", "balanced", "class_losses", "total_seconds", "status"
+        derived = "score", "mix", "worst_case", "certified", "balanced", "class_losses", "total_seconds", "status"
         keys |= {name: getattr(self, name) for name in derived}
         # The record takes its other keys from the fields of the same names.
         fields = vars(request) | vars(exposure) | vars(self.proof) | vars(self) | keys

@@ -1,7 +1,7 @@
 """Per-image evidence: the smallest known norm at which each set of defenses is fooled together."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,6 +33,15 @@ class Evidence:
     """The sets that the joint attack ran on, and on how many images no example fools the whole set."""
     labels: Array | None = None
     """Each image's class, by number."""
+    certified: Mapping[int, Array] = field(default_factory=dict)
+    """For each defense that has a certificate: per image, the radius within which it is proved right, or 0."""
+
+    def breach(self) -> tuple[int, int] | None:
+        """A defense and an image whose proof some example contradicts."""
+        for defense, radii in self.certified.items():
+            if len(broken := np.flatnonzero(is_proved(radii, self.smallest_norms([defense])))):
+                return defense, int(broken[0])
+        return None
 
     def is_within(self, radius: float) -> Array:
         return self.norm <= radius * _SLACK
@@ -67,7 +76,15 @@ class Evidence:
         }
         if self.labels is not None:
             arrays["labels"] = self.labels.astype(np.int32)
+        if self.certified:
+            arrays["certified_defenses"] = np.array([defenses.ids[index] for index in self.certified])
+            arrays["certified"] = np.array(list(self.certified.values()), np.float32)
         return pack_arrays(arrays, compress=True)
+
+
+def is_proved(certified: Array, radius: float | Array) -> Array:
+    """With the slack that examples get, so that no image counts as both proved and fallen."""
+    return certified > radius * _SLACK
 
 
 def without_redundant(image: Array, norm: Array, fooled: Array) -> tuple[Array, Array, Array]:
@@ -103,6 +120,9 @@ def read_evidence(content: bytes, source: str, defenses: Roster) -> Evidence:
         if attacked.sum(1).max(initial=0) > MAX_SET_SIZE:
             raise ValueError(f"it holds a target set of more than {MAX_SET_SIZE} defenses")
         labels = _checked_labels(arrays["labels"], images) if "labels" in arrays else None
+        proofs = (
+            _checked_radii(arrays["certified_defenses"], arrays["certified"], images) if "certified" in arrays else {}
+        )
     except KeyError as error:
         raise InputError(f"{source}: not an evidence file: it has no array {error}") from error
     except (ValueError, TypeError) as error:
@@ -121,7 +141,23 @@ def read_evidence(content: bytes, source: str, defenses: Roster) -> Evidence:
 
     kept = attacked.any(1) & ~attacked[:, ~known].any(1)
     sets = dict(zip(from_table(reordered(attacked[kept])), missed[kept].tolist(), strict=True))
-    return Evidence(images, image, norm, reordered(fooled), sets, labels)
+    certified = {defenses.index(name): radii for name, radii in proofs.items() if name in defenses}
+    evidence = Evidence(images, image, norm, reordered(fooled), sets, labels, certified)
+    if breach := evidence.breach():
+        raise InputError(f"{source}: " + breach_text(defenses.ids[breach[0]], breach[1]))
+    return evidence
+
+
+def breach_text(defense: str, image: int) -> str:
+    return f"the certificate of {defense} is false: an example fools it on image {image} within the certified radius"
+
+
+def _checked_radii(names: Array, radii: Array, images: int) -> dict[str, Array]:
+    if names.ndim != 1 or radii.shape != (len(names), images) or radii.dtype.kind != "f":
+        raise ValueError(f"certified: give a row of {images:,} radii for each of certified_defenses")
+    if not (np.isfinite(radii) & (radii >= 0)).all():
+        raise ValueError("certified: radii must be finite, and 0 or more")
+    return dict(zip(map(str, names), radii, strict=True))
 
 
 def _checked_labels(labels: Array, images: int) -> Array:

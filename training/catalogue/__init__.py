@@ -9,13 +9,25 @@ import pkgutil
 from importlib import import_module
 from types import ModuleType
 
+from ..certificates import interval_radii, lipschitz_radii
 from ..stages.anytime import Family
 from ..stages.calculated import Compute, Examples
 from ..stages.declarations import Component, Defense
 from ..stages.fit import Fit
 from ..stages.workshop import Workshop
 
-__all__ = ["Component", "Compute", "Defense", "Examples", "Family", "Fit", "Workshop", "families"]
+__all__ = [
+    "Component",
+    "Compute",
+    "Defense",
+    "Examples",
+    "Family",
+    "Fit",
+    "Workshop",
+    "families",
+    "interval_radii",
+    "lipschitz_radii",
+]
 
 
 def families() -> dict[str, ModuleType]:

@@ -1,9 +1,11 @@
 """`planner predict` and `planner export`. TensorFlow runs in a worker, which keeps its noise off the terminal."""
 
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +16,16 @@ from ..artifacts.store import Artifacts, Store
 from ..datasets.image_files import image_files, read_images
 from ..serving.records import Trained
 from ..setting import Setting
-from ..tasks.definitions import Export, Predict
+from ..tasks.definitions import Export, Predict, PredictRadii
 from ..tasks.executor import Executor, LocalProcess
 
 _VALUES_PER_JOB = 2**22
 
 
-def predict(folder: Path, inputs: Sequence[Path], *, trust: bool) -> list[tuple[str, str]]:
+def predict(folder: Path, inputs: Sequence[Path], *, trust: bool, with_radii: bool = False) -> list[dict[str, Any]]:
     """Each image's name and class. `inputs` are image files, folders of them, or .npy or .npz arrays."""
     setting = _deployed(folder, trust)
-    answers: list[tuple[str, str]] = []
+    answers: list[dict[str, Any]] = []
     with _worker() as worker:
         for names, images in _batches(inputs, setting):
             worker.run(Predict(folder, trust, np.zeros((0, *setting.shape))))  # A fault here is not the images'.
@@ -31,7 +33,11 @@ def predict(folder: Path, inputs: Sequence[Path], *, trust: bool) -> list[tuple[
                 labels = worker.run(Predict(folder, trust, images))
             except InputError as error:
                 raise InputError(f"{names[0]}: {error}") from error
-            answers += zip(names, (setting.class_names[label] for label in labels), strict=True)
+            rows = [{"image": name, "class": setting.class_names[n]} for name, n in zip(names, labels, strict=True)]
+            if with_radii:
+                for row, radius in zip(rows, worker.run(PredictRadii(folder, trust, images)).tolist(), strict=True):
+                    row[f"certified_{setting.recipe.norm}"] = math.floor(1e6 * radius) / 1e6
+            answers += rows
     return answers
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from planner.files import Array
 
 from ..artifacts.store import Artifacts
 from ..backend import tf
+from ..setting import Networks
 from .loader import Loader
 from .records import Trained
 from .saved_model import write_saved_model
@@ -28,13 +28,13 @@ def load_defenses(folder: str | os.PathLike[str], *, trust: bool = False) -> dic
     A folder made with your own model or Python file runs their code, so it needs `trust=True`.
     """
     artifacts = Artifacts(Path(folder, "work"))
-    return _models(Trained(Path(folder), artifacts, trust=trust), artifacts)
+    loader, networks = _opened(Trained(Path(folder), artifacts, trust=trust), artifacts)
+    return {name: loader.defense(networks, name) for name in networks.defenses}
 
 
-def _models(trained: Trained, artifacts: Artifacts, names: Iterable[str] = ()) -> dict[str, Any]:
+def _opened(trained: Trained, artifacts: Artifacts) -> tuple[Loader, Networks]:
     loader = Loader(trained.setting, artifacts)
-    networks = trained.networks(lambda _: loader.training_graph(1))
-    return {name: loader.defense(networks, name) for name in names or networks.defenses}
+    return loader, trained.networks(lambda _: loader.training_graph(1))
 
 
 class Deployment:
@@ -45,8 +45,10 @@ class Deployment:
         trained = Trained(Path(folder), artifacts, trust=trust)
         mix = trained.deployed().mix
         self.class_names, self.image_shape = trained.setting.class_names, trained.setting.shape
-        self._models = list(_models(trained, artifacts, mix).values())
+        self._names, (self._loader, self._networks) = list(mix), _opened(trained, artifacts)
+        self._models = [self._loader.defense(self._networks, name) for name in mix]
         self._thresholds = np.cumsum(list(mix.values()))[:-1]
+        self._batch_size = max(8, _BATCH_VALUES // math.prod(self.image_shape))
         self._images = tf.TensorSpec((None, *self.image_shape), tf.float32, "images")
 
         def classifier(model: Any) -> Any:
@@ -63,7 +65,7 @@ class Deployment:
         draws = np.frombuffer(os.urandom(4 * len(images)), np.uint32) / 2**32
         chosen = np.searchsorted(self._thresholds, draws, side="right")
         labels = np.empty(len(images), np.int64)
-        size = max(8, _BATCH_VALUES // math.prod(self.image_shape))
+        size = self._batch_size
         for index, classify in enumerate(self._classifiers):
             group = np.flatnonzero(chosen == index)
             for start in range(0, len(group), size):
@@ -73,6 +75,18 @@ class Deployment:
                 batch = images[np.resize(rows, -(-len(rows) // 8) * 8) if is_mix else slice(start, start + size)]
                 labels[rows] = classify(_scaled(batch)).numpy()[: len(rows)]
         return labels
+
+    def certified_radii(self, images: Any) -> Array:
+        """Per image, the radius in the run's norm within which the answer of `predict` provably cannot change."""
+        name, norm = self._names[0], self._networks.setting.recipe.norm
+        if len(self._names) > 1:
+            raise InputError("this run deploys a mix, whose answer varies by itself; only a single defense has radii")
+        if not self._loader.has_certificate(name):
+            raise InputError(f"the deployed defense, {name}, has no certificate; use --objective certified to get one")
+        images, size = self._checked(np.asarray(images)), self._batch_size
+        batches = (_scaled(images[start : start + size]) for start in range(0, len(images), size))
+        radii = (self._loader.certified_radii(self._networks, name, batch, norm) for batch in batches)
+        return np.concatenate([np.zeros(0, np.float32), *radii])
 
     def export(self, target: str | os.PathLike[str]) -> None:
         """Write a TensorFlow SavedModel whose `serve(images)` does what `predict` does, on [0, 1] images."""

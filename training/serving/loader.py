@@ -3,12 +3,14 @@
 from typing import Any
 
 from planner.errors import InputError, unknown_name
-from planner.files import Arrays
+from planner.files import Array, Arrays
+from planner.norm import Norm
 
 from ..artifacts.digests import Digest, key_of
 from ..artifacts.store import Artifacts
 from ..backend import precision
 from ..catalogue import families
+from ..certificates import checked_radii
 from ..graph import TrainingGraph
 from ..models.model_file import open_model
 from ..models.networks import pipeline
@@ -75,6 +77,15 @@ class Loader:
                 parts = map(self.workshop(networks.stages).part, networks.defenses[name])
                 self._defenses[contents] = pipeline(self.setting.shape, *parts)
         return self._defenses[contents]
+
+    def has_certificate(self, name: str) -> bool:
+        return name in self.registry.defenses and self.registry.defenses[name].certificate is not None
+
+    def certified_radii(self, networks: Networks, name: str, images: Array, norm: Norm) -> Array:
+        """Within which each answer cannot change, right or wrong."""
+        certificate = self.registry.defenses[name].certificate
+        assert certificate
+        return checked_radii(certificate, self.defense(networks, name), images, norm, name)
 
 
 def _but_for_defenses(setting: Setting) -> dict[str, Any]:

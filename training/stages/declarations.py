@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from planner.files import Array, Arrays
 
+from ..certificates import Certificate
 from .workshop import Workshop
 
 
@@ -69,3 +70,4 @@ class Defense:
     about: str = ""
     snapshot_of: str | None = None
     """The label of its family, if it has one that trains for any length of time."""
+    certificate: Certificate | None = None

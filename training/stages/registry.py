@@ -72,7 +72,12 @@ class Registry:
             needs = tuple(dict.fromkeys(owner[stage] for stage in map(stage_of, parts) if stage in owner))
             label = defense.label or defense.id
             return DefenseNode(
-                label=label, about=defense.about, parts=parts, needs=needs, snapshot_of=defense.snapshot_of
+                label=label,
+                about=defense.about,
+                parts=parts,
+                needs=needs,
+                snapshot_of=defense.snapshot_of,
+                is_certified=defense.certificate is not None,
             )
 
         defenses = {name: describe(self.defenses[name]) for name in chosen}
@@ -81,6 +86,7 @@ class Registry:
                 label=family.label or name,
                 batch_size=family.batch_size_for(self.setting.shape, train_images),
                 outgrows=family.outgrows,
+                is_certified=family.method.certificate is not None,
             )
             for name, family in self.families.items()
         }

@@ -179,6 +179,18 @@ class Judge(Task[Judged]):
 
 
 @dataclass(frozen=True)
+class Certify(Task[dict[str, Array]]):
+    """For each defense that has a certificate: per image, the radius within which it is proved right, or 0.
+
+    It is never cached, so that no proof outlives a change of its code.
+    """
+
+    networks: Networks
+    images: Shards
+    norm: Norm
+
+
+@dataclass(frozen=True)
 class Survey(Task[Surveyed]):
     networks: Networks
     images: Shards
@@ -204,8 +216,15 @@ class Probe(Task[Probed]):
 
 @dataclass(frozen=True)
 class Predict(Task[Array]):
-    """Only for a local worker, like `Export`: both read the folder."""
+    """Only for a local worker, like the tasks below: they read the folder."""
 
+    folder: Path
+    trust: bool
+    images: Array
+
+
+@dataclass(frozen=True)
+class PredictRadii(Task[Array]):
     folder: Path
     trust: bool
     images: Array

@@ -19,7 +19,7 @@ from ..artifacts.store import Artifacts
 from ..attacks import METHODS, probes
 from ..attacks.joint import MissedImagesWarning
 from ..attacks.judge import judge
-from ..attacks.targets import examined, targets_of
+from ..attacks.targets import examined, is_wrong, targets_of
 from ..backend import keras
 from ..graph import TrainingGraph
 from ..models.calibration import calibrate, has_useful_gradient, require_useful_gradient
@@ -202,6 +202,19 @@ def _judge(task: tasks.Judge) -> tasks.Judged:
     return tasks.Judged(verdicts=_ARTIFACTS.put_arrays(verdicts))
 
 
+@_performs(tasks.Certify)
+def _certify(task: tasks.Certify) -> dict[str, Array]:
+    networks, images, found = task.networks, task.images.read(_ARTIFACTS), {}
+    loader = _loader(networks.setting)
+    for name in filter(loader.has_certificate, networks.defenses):
+        alone, radii = targets_of(_models(networks, [name]), images.pixels.shape[1:]), []
+        for part in (images[rows] for rows in alone.batches(len(images))):
+            misread = is_wrong(alone.predict(part.scaled()), part.labels)[:, 0]
+            radii.append(np.where(misread, 0, loader.certified_radii(networks, name, part.scaled(), task.norm)))
+        found[name] = np.concatenate(radii)
+    return found
+
+
 @_performs(tasks.Survey)
 def _survey(task: tasks.Survey) -> tasks.Surveyed:
     images, models = task.images.read(_ARTIFACTS), _models(task.networks, task.networks.defenses)
@@ -246,6 +259,11 @@ def _deployment(folder: Path, trust: bool) -> Deployment:
 @_performs(tasks.Predict)
 def _predict(task: tasks.Predict) -> Array:
     return _deployment(task.folder, task.trust).predict(task.images)
+
+
+@_performs(tasks.PredictRadii)
+def _predict_radii(task: tasks.PredictRadii) -> Array:
+    return _deployment(task.folder, task.trust).certified_radii(task.images)
 
 
 @_performs(tasks.Export)

@@ -61,6 +61,8 @@ class Line:
     family: str
     is_recommended: bool = False
     is_labelled: bool = True
+    floor: Sequence[float] | None = None
+    """What is proved at each x."""
 
 
 @dataclass(frozen=True)

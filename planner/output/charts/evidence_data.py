@@ -8,6 +8,7 @@ import numpy as np
 
 from ...files import Array
 from ...norm import distance_text
+from ...scoring.certified import floor_of
 from ...scoring.images import accuracy_by_radius
 from ...search.question import Question
 from ...search.schedule import Schedule
@@ -71,17 +72,31 @@ def accuracy_against_radius(question: Question, schedule: Schedule | None) -> li
     leaders = list({study.families[name]: name for name in reversed(ranked)}.values())
     labelled = ranked if len(ranked) <= _MOST_LABELS else sorted(leaders, key=ranked.index)[:_MOST_LABELS]
 
-    def line(label: str, held: Array, family: str, **look: bool) -> Line:
-        return Line(f"{label}: {held[here]:.1f}%", radii.tolist(), held.tolist(), family, **look)
+    # More bands would hide each other: the deployed mix gets one, or else the defense that proves the most.
+    floors = {name: floor_of(study.evidence, {study.defenses.index(name): 1}, radius) for name in ranked}
+    proving = [name for name in ranked if floors[name] is not None]
+    banded: Mapping[str, float] = mix
+    if proving and not mix.keys() & proving:
+        banded = {max(proving, key=lambda name: floors[name] or 0): 1}
+        labelled = list(dict.fromkeys([*labelled, *banded]))
+
+    def line(label: str, held: Array, shares: Mapping[str, float], family: str, **look: bool) -> Line:
+        floor, figure = None, f"{held[here]:.1f}%"
+        if proving and shares == banded:
+            floor = [floor_of(study.evidence, study.defenses.indexed(shares), at) or 0 for at in radii]
+            figure = f"{floor[here]:.1f} to {figure}"
+        return Line(f"{label}: {figure}", radii.tolist(), held.tolist(), family, floor=floor, **look)
 
     lines = [
-        line(study.defenses.label(name), curves[name], study.families[name], is_labelled=name in labelled)
+        line(study.defenses.label(name), curves[name], {name: 1}, study.families[name], is_labelled=name in labelled)
         for name in list(dict.fromkeys([*labelled, *ranked]))[:_MOST_LINES]
         if [name] != list(mix)
     ]
     if mix:
         held = accuracy_by_radius(study.evidence, study.defenses.indexed(mix), radii)
-        lines.append(line(study.defenses.join(mix) if len(mix) == 1 else "Your mix", held, "", is_recommended=True))
+        lines.append(
+            line(study.defenses.join(mix) if len(mix) == 1 else "Your mix", held, mix, "", is_recommended=True)
+        )
     return lines
 
 

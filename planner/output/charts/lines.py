@@ -59,7 +59,6 @@ def score_against_budget(curve: BudgetCurve) -> Figure:
 def _forecast(family: str, ahead: Sequence[Forecast]) -> list[Trace]:
     """A dashed line in its interval, so that it never looks measured."""
     times, (low, high) = [point.seconds for point in ahead], zip(*(point.interval for point in ahead), strict=True)
-    band = {"x": [*times, *reversed(times)], "y": [*low, *reversed(high)], "fill": "toself", "fillcolor": NEUTRAL}
     line = {
         "x": times,
         "y": [point.score for point in ahead],
@@ -70,7 +69,7 @@ def _forecast(family: str, ahead: Sequence[Forecast]) -> list[Trace]:
         "hovertemplate": "Forecast, not measured: %{y:.0f}% at %{x:.0f} s<extra>%{fullData.name}</extra>",
         "name": text(family),
     }
-    return [band | {"mode": "none", "opacity": 0.25, "hoverinfo": "skip"}, line]
+    return [_area(times, low, high, NEUTRAL), line]
 
 
 def learning_curves(lines: Sequence[Line], scale: TimeScale, title: str) -> Figure:
@@ -112,12 +111,24 @@ def _labelled(lines: Sequence[Line], shape: str, rules: list[Trace], xaxis: dict
         pen = {"color": colour, "dash": next(dashes), "shape": shape, "width": 4 if line.is_recommended else 1.5}
         opacity = 1 if line.is_recommended else 0.7 if line.is_labelled else 0.3
         hover = {"hovertemplate": "%{y:.2f}% at %{x:.4g}<extra>%{fullData.name}</extra>", "name": text(line.label)}
+        if line.floor is not None:
+            traces += _band(line.x, line.floor, line.y, colour)
         traces.append(hover | {"x": line.x, "y": line.y, "mode": "lines", "line": pen, "opacity": opacity})
         if line.is_labelled:
             labels.append(_label(line, heights[id(line)], colour))
-    room = 40 + 7 * min(22, max(len(line.label) for line in labelled))
+    room = 40 + 7 * min(30, max(len(line.label) for line in labelled))
     yaxis = axis(title, range=[-1, 101])
     return figure([*rules, *traces], _HEIGHT, right=room, xaxis=xaxis, yaxis=yaxis, annotations=labels)
+
+
+def _band(x: Sequence[float], low: Sequence[float], high: Sequence[float], colour: str) -> list[Trace]:
+    edge = {"x": x, "y": low, "mode": "lines", "line": {"color": colour, "width": 1}}
+    return [_area(x, low, high, colour), edge | {"hovertemplate": "Proved: %{y:.2f}% at %{x:.4g}<extra></extra>"}]
+
+
+def _area(x: Sequence[float], low: Sequence[float], high: Sequence[float], colour: str) -> Trace:
+    outline = {"x": [*x, *reversed(x)], "y": [*low, *reversed(high)], "fill": "toself", "fillcolor": colour}
+    return outline | {"mode": "none", "opacity": 0.25, "hoverinfo": "skip"}
 
 
 def _label(line: Line, height: float, colour: str) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from planner.training.datasets.shards import put_images
 from planner.training.recipe import Recipe
 from planner.training.serving.loader import Loader
 from planner.training.setting import Setting
-from planner.training.stages.batches import Batches
-from planner.training.stages.muon import Muon
+from planner.training.stages.anytime.batches import Batches
+from planner.training.stages.anytime.muon import Muon
 
 
 def trunk_after(rungs, pieces):

@@ -1,7 +1,7 @@
 import numpy as np
 
 from planner.training.backend import keras, tf
-from planner.training.stages.silu import compile_silu_gradients
+from planner.training.stages.anytime.silu import compile_silu_gradients
 
 
 def test_values_and_gradients_are_those_of_keras():

@@ -68,10 +68,14 @@ def assess(
         cascades = [cascade for targets, cascade in ball.cascades.items() if set(targets) <= set(mix)]
         drawn = [other for other in (*balls, *curves[ball]) if other.norm == ball.norm and other.is_finished]
         shown = [(row, *ball.shown[row]) for row in sorted(ball.shown)[:_EXAMPLES]]
+        proved = examination.proved(ball.norm, ball.radius, mix)
+        radii = sorted({0.0, ball.radius, *(other.radius for other in drawn)})
+        floors = {radius: examination.proved(ball.norm, radius, mix) for radius in radii}
         return Robustness(
             norm=ball.norm,
             epsilon=ball.radius,
             held=breakdown(ball.norm, ball.radius, mix),
+            proved=None if proved is None else by_class(proved, seen.labels, names),
             retries=100 * float(examination.held(ball.norm, ball.radius, mix)[1].mean()),
             undefended=breakdown(ball.norm, ball.radius, undefended) if undefended else None,
             is_finished=ball.is_finished,
@@ -82,7 +86,8 @@ def assess(
                 Example(images.pixels[row] / 255, perturbed, length, names[images.labels[row]], names[answer])
                 for row, perturbed, length, answer in shown
             ],
-            curve={r: point(ball.norm, r) for r in sorted({0.0, ball.radius, *(other.radius for other in drawn)})},
+            curve={r: point(ball.norm, r) for r in radii},
+            proved_curve={radius: 100 * float(floor.mean()) for radius, floor in floors.items() if floor is not None},
         )
 
     found = list(map(robustness, balls))
@@ -94,6 +99,7 @@ def assess(
         images_asked=len(images),
         images_digest=key_of(sorted(zip(seen.digests(), seen.labels.tolist(), strict=True))),
         chose_radii=chose_radii,
+        uncertified=[name for name in mix if name not in examination.certified(balls[0].norm)],
         masking=_signs_of_masking(examination, mix, found),
         passes=examination.passes,
         seconds=seconds,

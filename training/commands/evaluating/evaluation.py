@@ -11,6 +11,8 @@ from planner.scoring.forecast import Forecast
 from ...effort import Effort
 from ...serving.records import PlanNotes
 
+GATES = ("worst-case", "balanced", "certified")
+
 
 @dataclass(frozen=True)
 class Example:
@@ -30,6 +32,8 @@ class Robustness:
     norm: Norm
     epsilon: float
     held: Breakdown
+    proved: Breakdown | None
+    """None if no defense of the subject has a certificate."""
     retries: float
     undefended: Breakdown | None
     is_finished: bool
@@ -41,6 +45,8 @@ class Robustness:
     examples: list[Example]
     curve: dict[float, tuple[float, float | None]]
     """By radius, what the subject and the undefended model hold. Only a report asks for more than the two ends."""
+    proved_curve: dict[float, float]
+    """At the same radii. Empty without a certificate."""
 
     @property
     def worst_case(self) -> float:
@@ -53,6 +59,10 @@ class Robustness:
     @property
     def balanced(self) -> float:
         return self.held.balanced.percent
+
+    @property
+    def certified(self) -> float | None:
+        return self.proved.overall.percent if self.proved else None
 
     @property
     def title(self) -> str:
@@ -102,6 +112,8 @@ class Evaluation:
     images_asked: int
     images_digest: str
     chose_radii: bool
+    uncertified: list[str]
+    """The subject's defenses that have no certificate."""
     masking: list[str]
     """Each sign of it, as a clause."""
     passes: dict[Effort | None, float]
@@ -130,12 +142,19 @@ class Evaluation:
     def class_losses(self) -> dict[str, float]:
         return class_losses(self.unattacked, self.undefended_unattacked) if self.undefended_unattacked else {}
 
-    def shortfall(self, floor: float) -> str | None:
+    def shortfall(self, floor: float, objective: str | None = None) -> str | None:
         """Why this does not show that `floor` percent hold, if it does not."""
+        if objective is None:
+            plan = self.subject.plan
+            objective = "certified" if plan and plan.objective == "certified" else "worst-case"
         for threat in self.threats:
-            if threat.worst_case < floor:
-                return f"{threat.worst_case:.2f}% is below the required {floor:g}%, at {threat.title}"
-        if floor and not self.is_finished:
+            figure = dict(zip(GATES, (threat.worst_case, threat.balanced, threat.certified), strict=True))[objective]
+            if figure is None and floor:
+                return f"nothing is proved without a certificate, so {floor:g}% is not certified"
+            if figure is not None and figure < floor:
+                kind = "" if objective == "worst-case" else f" {objective}"
+                return f"{figure:.2f}%{kind} is below the required {floor:g}%, at {threat.title}"
+        if floor and not self.is_finished and objective != "certified":
             return f"the time limit cut the attack short, so it does not show the required {floor:g}%"
         return None
 
@@ -167,7 +186,8 @@ class Evaluation:
             "interval": threat.interval,
             "balanced": threat.balanced,
             "balanced_interval": threat.held.balanced.interval,
-            "certified": None,
+            "certified": threat.certified,
+            "certified_interval": threat.proved and threat.proved.overall.interval,
             "per_class": class_records(threat.held, self.unattacked, self.undefended_unattacked),
             "retries": threat.retries,
             "undefended": threat.undefended and threat.undefended.overall.percent,

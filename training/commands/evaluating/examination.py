@@ -9,16 +9,19 @@ from itertools import combinations
 
 import numpy as np
 
+from planner.errors import PlannerError
 from planner.files import Array
 from planner.norm import Norm
+from planner.scoring.certified import proved_per_image
+from planner.scoring.game import TIE
 from planner.scoring.images import ImageGame
-from planner.study.evidence import Evidence
+from planner.study.evidence import Evidence, breach_text, is_proved
 
 from ...datasets.arrays import Images
 from ...datasets.shards import put_images
 from ...effort import SHORT, Effort
 from ...setting import Networks
-from ...tasks.definitions import Probe, Probed, Survey
+from ...tasks.definitions import Certify, Probe, Probed, Survey
 from ...tasks.executor import Executor, OutOfTime
 from .cascade import Cascade
 
@@ -59,6 +62,7 @@ class Examination:
         self._deadline, self._on_progress = math.inf, lambda: None
         self._found: dict[Norm, list[tuple[Array, Array, Array]]] = {}
         self._shortest: dict[tuple[Norm, TargetSet], Array] = {}
+        self._certified: dict[Norm, dict[str, Array]] = {}
         self._walked: dict[tuple[Ball, TargetSet], Array] = {}
         sets = (s for mix in mixes for size in range(len(mix)) for s in combinations(mix, size + 1))
         self._sets = sorted(dict.fromkeys(sets), key=len)
@@ -114,6 +118,21 @@ class Examination:
         shares = {self.defenses.index(name): share for name, share in mix.items()}
         return game.per_image(shares)[: self.seen], game.falls[list(shares), : self.seen].sum(0) == 0
 
+    def certified(self, norm: Norm) -> dict[str, Array]:
+        """For each defense that has a certificate, the radius within which each image is proved."""
+        if norm not in self._certified:
+            self._certified[norm] = self.executor.run(Certify(self.networks, self._shards, norm))
+        return self._certified[norm]
+
+    def proved(self, norm: Norm, radius: float, mix: Mix) -> Array | None:
+        """Per image seen, the least chance of a right answer. None if no member has a certificate."""
+        chances = proved_per_image(self.certified(norm), mix, radius)
+        return None if chances is None else chances[: self.seen]
+
+    def _trusted(self, norm: Norm) -> dict[str, Array]:
+        """The proofs that spare images the attack. Those of a user's own file are put to the test instead."""
+        return {} if self.networks.setting.code else self.certified(norm)
+
     def _growing_parts(self) -> Iterator[slice]:
         start, size = 0, max(8, _FIRST_LOOK_VALUES // self.images.pixels[0].size)
         while start < len(self.images):
@@ -127,8 +146,11 @@ class Examination:
         return self._shortest[ball.norm, targets] <= ball.radius * (1 + 1e-5)
 
     def _standing(self, ball: Ball, targets: TargetSet) -> Array:
-        """Images that hold against this set, though each of its parts has fallen."""
+        """Images that hold against this set and are not proved to, though each of its parts has fallen."""
         standing = ~self._has_fallen(ball, targets) & (ball.radius > 0)
+        for name, radii in self._trusted(ball.norm).items():
+            if name in targets:
+                standing &= ~is_proved(radii, ball.radius)
         for part in filter(None, combinations(targets, len(targets) - 1)):
             standing &= self._has_fallen(ball, part)
         return standing & self._has_fallen(ball.within, targets) if ball.within else standing
@@ -146,7 +168,9 @@ class Examination:
 
     def _borrow(self, ball: Ball) -> None:
         """A defense that only hides its gradient falls to the examples of one that does not."""
-        rows = np.flatnonzero(self.held(ball.norm, ball.radius, self.mixes[0])[0] > 0)
+        mix = self.mixes[0]
+        proved = proved_per_image(self._trusted(ball.norm), mix, ball.radius)
+        rows = np.flatnonzero(self.held(ball.norm, ball.radius, mix)[0] > (0 if proved is None else proved + TIE))
         for name in self.defenses:
             if name not in self.mixes[0] and ball.radius:
                 self._probe(ball, (name,), SHORT, rows, np.zeros_like(rows), 0)
@@ -170,6 +194,10 @@ class Examination:
         return closeness
 
     def _note(self, ball: Ball, rows: Array, probed: Probed) -> None:
+        for name, radii in self.certified(ball.norm).items():
+            broken = probed.fooled[:, self.defenses.index(name)] & is_proved(radii[rows], probed.norms)
+            if broken.any():
+                raise PlannerError(breach_text(name, int(rows[broken][0])))
         harmful = probed.fooled.any(1)
         self._found.setdefault(ball.norm, []).append((rows[harmful], probed.norms[harmful], probed.fooled[harmful]))
         for targets in self._sets:

@@ -13,11 +13,12 @@ from planner.errors import InputError, PlannerError
 from planner.files import refuse_existing, write_new
 from planner.output.exports import format_of
 from planner.quantities import parse_percent
+from planner.search.request import Request
 from planner.study.evidence import MAX_IMAGES
 
 from .assess import Wishes
 from .evaluate import evaluate as evaluate_path
-from .evaluation import Evaluation
+from .evaluation import GATES, Evaluation
 from .report import FORMATS, rendered
 from .verify import verify as verify_path
 
@@ -51,7 +52,7 @@ def evaluate(
 ) -> Evaluation:
     """What `model` holds on the test images of `data`. It is a model file, a run's folder or a Keras model.
 
-    The other keywords are `images`, `time_limit`, `require`, `output`, `format`, `examples` and `force`.
+    The other keywords are `images`, `time_limit`, `require`, `objective`, `output`, `format`, `examples` and `force`.
     """
     described = {"inputs": inputs, "mean": mean, "std": std, "head": head, "resize": resize, "classes": classes}
     options = {name: as_typed(value) for name, value in (described | {"data": data, "code": code}).items()}
@@ -84,6 +85,7 @@ def _delivered(
     images: int = 1000,
     time_limit: str | float | None = None,
     require: str | float | None = None,
+    objective: str | None = None,
     output: PathLike | None = None,
     format: str | None = None,
     examples: bool = True,
@@ -93,6 +95,8 @@ def _delivered(
     deadline = math.inf if time_limit is None else time.time() + parse_duration(time_limit)
     floor, file = parse_percent("--require", require) or 0, None if output is None else Path(output)
     file_format = format_of(file, FORMATS, format)
+    if objective is not None and (objective := Request().with_typed(objective=objective).objective) not in GATES:
+        raise InputError(f"--objective: --require checks one of {', '.join(GATES)}, and not {objective}")
     if not isinstance(images, int) or not 1 <= images <= MAX_IMAGES:
         raise InputError(f"--images: give a whole number from 1 to {MAX_IMAGES:,}, not {images!r}")
     if file:
@@ -100,7 +104,7 @@ def _delivered(
     found = work(Wishes(images, deadline, wants_curve=file_format == "html"))
     if file:
         write_new(file, rendered(found, file_format, with_examples=examples), force=force)
-    if shortfall := found.shortfall(floor):
+    if shortfall := found.shortfall(floor, objective):
         raise BelowRequirement(shortfall, found)
     return found
 

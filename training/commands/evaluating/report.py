@@ -9,12 +9,14 @@ from planner.norm import distance_text, norm_label, radius_number
 from planner.output.class_report import class_blocks, loss_text
 from planner.output.document import Block, Cell, Facts, Heading, Table, as_html, as_markdown, as_text, interval_cell
 from planner.output.exports import as_json
+from planner.output.sentences import bracket_text, lacking_text
+from planner.output.study_reports import BAND_KEY
 
 from ...effort import Effort
 from .evaluation import Evaluation, Robustness
 
 FORMATS = ("text", "json", "markdown", "html")
-_CAVEAT = "Accuracies are upper bounds, set by the attacks tried, for one query per image."
+_CAVEAT = "Accuracies that are not certified are upper bounds, set by the attacks tried, for one query per image."
 
 
 def rendered(found: Evaluation, file_format: str, *, with_examples: bool = True) -> str:
@@ -37,12 +39,17 @@ def _answer(found: Evaluation) -> str:
 def _summary(found: Evaluation) -> list[Block]:
     is_mix, undefended = len(found.subject.mix or ()) > 1, found.undefended_unattacked
     headers = ["Attack", "Holds (%)", "95% interval", "Balanced (%)"]
+    is_certified = any(threat.proved for threat in found.threats)
+    headers += ["Certified (%)", "95% interval"] if is_certified else []
     headers += ["With retries (%)"] if is_mix else []
     headers += ["Undefended (%)"] if undefended else []
-    clean = "Clean", found.unattacked, None, undefended
+    clean = "Clean", found.unattacked, None, None, undefended
+    attacked = ((t.title, t.held, t.proved, t.retries, t.undefended) for t in found.threats)
     rows = []
-    for title, held, retries, baseline in clean, *((t.title, t.held, t.retries, t.undefended) for t in found.threats):
+    for title, held, proved, retries, baseline in clean, *attacked:
         cells: list[Cell] = [title, held.overall.percent, interval_cell(held.overall.interval), held.balanced.percent]
+        if is_certified:
+            cells += [proved.overall.percent, interval_cell(proved.overall.interval)] if proved else [None, None]
         rows.append([*cells, *([retries] if is_mix else []), *([baseline.overall.percent] if baseline else [])])
     facts = list(_facts(found))
     return [Table(headers, rows), *([Facts(facts)] if facts else [])]
@@ -53,6 +60,7 @@ def _facts(found: Evaluation) -> Iterator[tuple[str, str]]:
     if not found.is_finished:
         part = f", after {found.images:,} of {found.images_asked:,} images" if found.images < found.images_asked else ""
         yield "Cut short", f"the time limit stopped the attack{part}; a whole one may find less"
+    yield "Proved", _proof_text(found)
     if plan and plan.score is not None:
         clean = "" if plan.clean is None else f", and {plan.clean:.2f}% clean"
         yield "The plan said", f"{plan.score:.2f}% ({plan.objective}) against {plan.against}{clean}"
@@ -85,6 +93,21 @@ def _facts(found: Evaluation) -> Iterator[tuple[str, str]]:
         yield "Warning", losses
     if subject.mix and not found.undefended_unattacked and not found.hardening and list(subject.mix) != ["none"]:
         yield "Undefended", "neither this run nor a study beside it has trained the undefended model"
+
+
+def _proof_text(found: Evaluation) -> str:
+    lacking = lacking_text(
+        [f'defense "{n}"' if n == "none" else n for n in found.uncertified] if found.subject.mix else ["your model"]
+    )
+    brackets = [
+        f"{bracket_text(threat.certified, threat.worst_case)} at {threat.title}"
+        for threat in found.threats
+        if threat.certified is not None
+    ]
+    if not brackets:
+        return f"nothing: {lacking}"
+    scope = "The proof is of this deployment, on these images; for others, the interval is an estimate"
+    return f"{'; '.join(filter(None, [*brackets, lacking]))}. {scope}"
 
 
 def _classes(found: Evaluation) -> list[Block]:
@@ -136,6 +159,7 @@ def _method(found: Evaluation) -> list[Block]:
         Heading("Attack settings"),
         "Projected descents on the margin, in float32, towards each image's likeliest wrong classes (nine at most). "
         "Longer ones go to the images that shorter ones left close to falling. Steps are in radii. "
+        "Images that one of our own certificates proves safe are not attacked. "
         "Every example was checked for its range and length, and judged anew.",
         Table(["Search", "Passes, at most"], descents),
         Heading("Digests"),
@@ -165,12 +189,22 @@ def _html(found: Evaluation, with_examples: bool) -> str:
     longest = {threat.norm: threat for threat in sorted(found.threats, key=lambda threat: len(threat.curve))}
     for number, threat in enumerate(threat for threat in found.threats if longest[threat.norm] is threat):
         radii, (held, undefended) = list(threat.curve), zip(*threat.curve.values(), strict=True)
-        curves = [data.Line("Deployed" if found.subject.mix else "Your model", radii, held, "subject", True)]
+        floor = [threat.proved_curve[radius] for radius in radii] if threat.proved else None
+        curves = [
+            data.Line("Deployed" if found.subject.mix else "Your model", radii, held, "subject", True, floor=floor)
+        ]
         curves += [data.Line("Undefended", radii, undefended, "undefended")] if threat.undefended else []
         scale = data.radius_axis(threat.norm, threat.epsilon, radii[-1], threat.epsilon)
         parts.append(as_html([Heading(f"Accuracy against radius, in {norm_label(threat.norm)}")]))
         parts.append(chart_html(lines.accuracy_against_radius(curves, scale), number))
-        parts.append(as_html(["The line joins these radii, each attacked in full.", _curve_table(threat)]))
+        parts.append(
+            as_html(
+                [
+                    f"The line joins these radii, each attacked in full. {BAND_KEY if floor else ''}",
+                    _curve_table(threat),
+                ]
+            )
+        )
     if with_examples and any(threat.examples for threat in found.threats):
         key = "Each original with its true class, a change that fools it (amplified), and the result."
         parts.append(as_html([Heading("Examples"), key]))
@@ -194,4 +228,5 @@ def _html(found: Evaluation, with_examples: bool) -> str:
 def _curve_table(threat: Robustness) -> Table:
     held, undefended = zip(*threat.curve.values(), strict=True)
     rows = [["Holds (%)", *held], *([["Undefended (%)", *undefended]] if threat.undefended else [])]
+    rows += [["Certified (%)", *threat.proved_curve.values()]] if threat.proved else []
     return Table(["Radius", *(radius_number(threat.norm, radius) for radius in threat.curve)], rows)

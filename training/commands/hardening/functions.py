@@ -43,7 +43,9 @@ def harden(
     if not isinstance(options.get("classifier") or "", str | os.PathLike):
         raise InputError("classifier: save the model, and name its file")
     if request.objective == "average":
-        raise InputError("--objective: harden deploys one defense, which has no average; use worst-case or balanced")
+        raise InputError(
+            "--objective: harden deploys one defense, which has no average; use worst-case, balanced or certified"
+        )
     recipe = load_recipe("standard", data=str(data), **{name: as_typed(value) for name, value in options.items()})
     changes = {
         "hold_out": True,

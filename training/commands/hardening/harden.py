@@ -71,8 +71,8 @@ def harden(
     _claim(folder, study, force=force)
     with folder.entered(alone=True), open_executor(folder, workers) as executor:
         project = _settled(open_project(recipe, folder, executor), has_radius=recipe.epsilon is not None)
-        only = _named(families, project)
-        ledger = _ledger_for(project, budget, force=force)
+        only = _named(families, project, request)
+        ledger = _ledger_for(project, request, budget, force=force)
         budget.carry_over(ledger.seconds)
         race: Race | None = None
         saving = threading.Lock()
@@ -123,17 +123,21 @@ def _settled(project: Project, *, has_radius: bool) -> Project:
     return with_recipe(project, epsilon=radius, defenses=FixedTrials.NAMES)
 
 
-def _named(families: Sequence[str], project: Project) -> list[str]:
+def _named(families: Sequence[str], project: Project, request: Request) -> list[str]:
     if "fine-tuned" in map(folded, families) and not project.recipe.classifier:
         raise InputError("--family: fine-tuned trains your model further; name it with --classifier")
     known = Roster("family", {name: node.label for name, node in project.graph.families.items()})
-    return [known.id(name, "--family") for name in families]
+    named = [known.id(name, "--family") for name in families]
+    for name in named:
+        if request.objective == "certified" and not project.graph.families[name].is_certified:
+            raise InputError(f"--family: {name} has no certificate, which --objective certified needs")
+    return named
 
 
-def _ledger_for(project: Project, budget: Budget, *, force: bool) -> _Ledger:
+def _ledger_for(project: Project, request: Request, budget: Budget, *, force: bool) -> _Ledger:
     recipe, folder = project.recipe, project.folder
     task = key_of(project.data.digest, project.model_digest, recipe.norm, recipe.radius, recipe.class_balance)
-    ledger = _Ledger()
+    task, ledger = key_of(task, "certified") if request.objective == "certified" else task, _Ledger()
     with suppress(ValueError):
         ledger = _Ledger(**folder.read_or_start(HARDEN_FILE))
     if ledger.task == task:

@@ -42,10 +42,9 @@ class Ladder:
             cooldown = self.stages.progress(name := snapshot_name(self.name, number)).working_seconds
             cooling += cooldown
             if name in scores:
-                clean, held = self.scorer.breakdowns(scores[name])
-                score = held.balanced if objective == "balanced" else held.overall
+                score, clean = self.scorer.percent(scores[name], objective), self.scorer.clean(scores[name])
                 epochs = (rung.steps + rung.cooling) * self.node.batch_size / len(self.scorer.project.data.train)
-                points.append(Point(trunk + cooldown, score.percent, clean.overall.percent, epochs, rung.stretch))
+                points.append(Point(trunk + cooldown, score, clean, epochs, rung.stretch))
         scoring = [score.seconds for score in scores.values()]
         known = {"overhead": 0.3 + 1.1 * scoring[-1]} if scoring else {}
         spent, pace = trunk + cooling + sum(scoring), self._pace()

@@ -56,7 +56,7 @@ def publish(
     try:
         schedule = solve(Problem(study, request))
     except NothingFits:  # The floor on clean accuracy yields only to having no deployment.
-        schedule = solve(Problem(study, replace(request, min_clean=float(study.matrix.clean.max()))))
+        schedule = solve(Problem(study, replace(request, min_clean=Problem(study, request).highest_clean())))
     plan = PlanNotes(
         objective=request.objective,
         against=schedule.held.basis.against,
@@ -93,6 +93,7 @@ def _files(stages: StageCache, scorer: Scorer, scores: Mapping[str, Score], fold
     clean, held = np.array([scorer.verdicts(scores[name]) for name in names]).transpose(1, 0, 2)
     # One example for the images as they stand, and then one for each defense that an attack fooled.
     own, fallen = np.nonzero(clean & ~held)
+    proofs = (scorer.certified(scores[name]) for name in names)
     evidence = Evidence(
         images=len(images),
         image=np.r_[np.arange(len(images)), fallen],
@@ -100,6 +101,7 @@ def _files(stages: StageCache, scorer: Scorer, scores: Mapping[str, Score], fold
         fooled=np.r_[~clean.T, np.eye(len(names), dtype=bool)[own]],
         missed={1 << index: 0 for index in range(len(names))},
         labels=images.labels,
+        certified={index: radii for index, radii in enumerate(proofs) if radii is not None},
     )
     manifest = described(stages, has_evidence=True, timed_only=False) | {
         "name": f"{recipe.data_name[:80]}, trials of planner harden",

@@ -34,11 +34,12 @@ class Race:
         on_change: Callable[[], None],
     ) -> None:
         self.scorer, self.budget, self.request, self._study = scorer, budget, request, study
-        self.fixed, self.executor = (
-            FixedTrials(scorer, budget, () if only else FixedTrials.NAMES),
-            scorer.project.executor,
-        )
-        families = [name for name in scorer.project.graph.families if name in only or not only]
+        self.executor, self._wants_proof = scorer.project.executor, request.objective == "certified"
+        self.fixed = FixedTrials(scorer, budget, () if only or self._wants_proof else FixedTrials.NAMES)
+        # A certified network holds less under attack than one that is trained against attacks.
+        known = scorer.project.graph.families
+        usual = [name for name, node in known.items() if node.is_certified == self._wants_proof]
+        families = [name for name in known if name in (only or usual)]
         self.ladders = {name: Ladder(name, rungs.get(name, ()), scorer, budget, on_change) for name in families}
         self.deployed: Deployed | None = None
         self._scores: dict[str, Score] = {}
@@ -85,9 +86,10 @@ class Race:
         labels = {name: node.label for name, node in self.fixed.stages.graph.defenses.items()}
         told = {self.ladders[name].node.label: reason for name, reason in self._reasons.items()}
         for name, score in self.fixed.scores().items():
-            held = self.scorer.breakdowns(score)[1]
-            figure = held.balanced if self.request.objective == "balanced" else held.overall
-            told[labels[name]] = f"it holds {figure.percent:.1f}% of the held-out images"
+            figure = self.scorer.percent(score, self.request.objective)
+            told[labels[name]] = (
+                "it has no certificate" if self._wants_proof else f"it holds {figure:.1f}% of the held-out images"
+            )
         return told | {labels[name]: reason for name, reason in self.fixed.reasons.items()}
 
     def _left(self) -> float:
@@ -106,13 +108,15 @@ class Race:
             point = ladder.standing(self.request.objective).points[-1]
             say(
                 f"{ladder.node.label} {len(ladder.rungs)}, after {point.seconds:.0f} s: {point.score:.1f}% of held-out "
-                f"images hold, {point.clean:.1f}% clean (scored in {score.seconds:.1f} s)"
+                f"images {'are proved' if self._wants_proof else 'hold'}, {point.clean:.1f}% clean "
+                f"(scored in {score.seconds:.1f} s)"
             )
             self._publish(ladder)
 
     def _publish(self, *sources: FixedTrials | Ladder) -> None:
         with self._publishing:
             scores = self._scores | {name: score for source in sources for name, score in source.scores().items()}
-            if scores != self._scores:
+            has_plan = not self._wants_proof or any(self.scorer.certified(s) is not None for s in scores.values())
+            if scores != self._scores and has_plan:
                 rungs = {name: tuple(ladder.rungs) for name, ladder in self.ladders.items() if ladder.rungs}
                 self.deployed, self._scores = publish(self.scorer, scores, rungs, self.request, self._study), scores

@@ -3,7 +3,8 @@
 import time
 
 from planner.files import Array
-from planner.scoring.classes import Breakdown, by_class
+from planner.scoring.classes import by_class
+from planner.study.evidence import is_proved
 
 from ... import revisions
 from ...artifacts.digests import Digest, key_of
@@ -39,7 +40,10 @@ class Scorer:
         examination = Examination(self.project.executor, alone, self.images, [mix])
         examination.attack([examination.ball(recipe.norm, recipe.radius)], started + seconds, lambda: None)
         clean, held = (examination.held(recipe.norm, radius, mix)[0] > 0 for radius in (0, recipe.radius))
-        score = Score(verdicts=self._store.put_arrays({"clean": clean, "held": held}), seconds=time.time() - started)
+        proofs = {"certified": known[name]} if (known := examination.certified(recipe.norm)) else {}
+        score = Score(
+            verdicts=self._store.put_arrays({"clean": clean, "held": held, **proofs}), seconds=time.time() - started
+        )
         self._store.save_result(_KIND, key_of(networks.contents(name), self._how), score)
         return score
 
@@ -48,6 +52,15 @@ class Scorer:
         arrays = self._store.arrays(score.verdicts)
         return arrays["clean"], arrays["held"]
 
-    def breakdowns(self, score: Score) -> list[Breakdown]:
-        names = self.project.setting.class_names
-        return [by_class(verdicts.astype(float), self.images.labels, names) for verdicts in self.verdicts(score)]
+    def certified(self, score: Score) -> Array | None:
+        return self._store.arrays(score.verdicts).get("certified")
+
+    def percent(self, score: Score, objective: str) -> float:
+        if objective == "certified":
+            radii = self.certified(score)
+            return 0 if radii is None else 100 * float(is_proved(radii, self.project.recipe.radius).mean())
+        held = by_class(self.verdicts(score)[1].astype(float), self.images.labels)
+        return (held.balanced if objective == "balanced" else held.overall).percent
+
+    def clean(self, score: Score) -> float:
+        return 100 * float(self.verdicts(score)[0].mean())

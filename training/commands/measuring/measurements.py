@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from planner.files import Array
+
 from ..stage_cache import StageCache
 from .joint_trials import JointTrials
 from .trials import TargetSet, Trials, Verdict
@@ -15,6 +17,8 @@ class Measurements:
     """On every test image."""
     rows: dict[tuple[str, TargetSet], Verdict] = field(default_factory=dict)
     joint: JointTrials | None = None
+    certified: dict[str, Array] = field(default_factory=dict)
+    """By defense, the certified radius of each image that planning sees."""
 
     @property
     def images(self) -> int:

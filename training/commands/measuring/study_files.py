@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import tomli_w
 
+from planner.errors import PlannerError
 from planner.paths import rebased
 from planner.schema import FORMAT
 from planner.study.digests import Digests
+from planner.study.evidence import breach_text
 from planner.study.folder import ATTACK_LOG, DIGESTS, EVIDENCE, MANIFEST, MATRICES, RECIPE
 from planner.study.gallery import Gallery
 from planner.study.manifest import as_line
@@ -46,7 +48,11 @@ def study_files(found: Measurements) -> dict[str, bytes]:
     }
     if found.joint:
         evidence = found.joint.evidence([found.clean, *found.rows.values()])
-        files[EVIDENCE] = replace(evidence, labels=found.trials.images.labels[: evidence.images]).to_bytes(defenses)
+        certified = {defenses.index(name): radii[: evidence.images] for name, radii in found.certified.items()}
+        evidence = replace(evidence, labels=found.trials.images.labels[: evidence.images], certified=certified)
+        if breach := evidence.breach():
+            raise PlannerError(breach_text(defenses.ids[breach[0]], breach[1]))
+        files[EVIDENCE] = evidence.to_bytes(defenses)
     return files | {MANIFEST: tomli_w.dumps(_manifest(found)).encode()}
 
 

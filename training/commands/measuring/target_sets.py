@@ -44,6 +44,7 @@ def attack_all(stages: StageCache, on_verdict: OnVerdict) -> Measurements:
     for name, attack in recipe.attacks.items():
         _add_rows(found, name, listed_targets(attack, trials.defenses))
     if recipe.evidence.images:
+        found.certified = trials.certified()
         found.joint = JointTrials(trials, recipe.norm, recipe.radius, recipe.evidence.images)
         found.joint.attack_each_alone(_without_earlier_snapshots(stages.graph))
         found.joint.attack_every_subset(recipe.evidence.every_set_of)

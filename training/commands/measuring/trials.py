@@ -15,7 +15,7 @@ from ...datasets.arrays import Images
 from ...datasets.shards import Shards, put_images
 from ...recipe import ADVERSARY, Attack
 from ...setting import Networks
-from ...tasks.definitions import Attacked, Judge, Judged, RunAttack, Task
+from ...tasks.definitions import Attacked, Certify, Judge, Judged, RunAttack, Task
 from ...tasks.executor import Executor
 
 TargetSet = tuple[str, ...]
@@ -71,6 +71,14 @@ class Trials:
 
         verdicts = self.executor.each(settle, product(trials, shards))
         return [_joined(verdicts[start : start + len(shards)]) for start in range(0, len(verdicts), len(shards))]
+
+    def certified(self) -> dict[str, Array]:
+        """For each defense that has a certificate, the radius within which each image is proved."""
+        norm = self.networks.setting.recipe.norm
+        found = self.executor.each(
+            lambda shard: self.executor.run(Certify(self.networks, shard, norm)), self._shards(len(self.images))
+        )
+        return {name: np.concatenate([radii[name] for radii in found]) for name in found[0]}
 
     def first_examples(self, trial: Trial, count: int) -> Array:
         """The examples of the first shard, of a trial that ran on `count` images."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from planner.files import Array
 
-from ..datasets.shards import Rows
+from ...datasets.shards import Rows
 
 _GROUPS, _SHIFT = 8, 0.065
 _SAMPLE_VALUES = 2 * 10**7

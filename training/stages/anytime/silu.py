@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..backend import Tensor, keras, tf
+from ...backend import Tensor, keras, tf
 
 
 def compile_silu_gradients(model: Any) -> None:

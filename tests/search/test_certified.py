@@ -1,0 +1,77 @@
+"""Planning by what is proved."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from studies import lopsided, write_files
+
+from planner import InputError, NothingFits, plan
+from planner.output.charts.evidence_data import accuracy_against_radius
+from planner.output.exports import export
+from planner.study.folder import parse_study
+
+
+def files(radii=None):
+    """`hl` falls on 9 cats at 6/255 and misreads the 10 owls. It is proved on 50 cats to 10/255, and on 31 to 4/255."""
+    made = lopsided()
+    study = parse_study(made)
+    radii = np.repeat([4, 10, 4, 0], [9, 50, 31, 10]) / 255 if radii is None else radii
+    evidence = replace(study.evidence, certified={1: radii}, missed={1: 0, 2: 0, 3: 0})
+    return made | {"evidence.npz": evidence.to_bytes(study.defenses)}
+
+
+@pytest.fixture(scope="module")
+def study():
+    return parse_study(files())
+
+
+@pytest.mark.parametrize(("radius", "proved", "attacked"), [("8/255", 50, 81), ("3/255", 90, 90), ("11/255", 0, 81)])
+def test_a_plan_gives_a_bracket_at_any_radius(study, radius, proved, attacked):
+    schedule = plan(study, objective="certified", epsilon=radius)
+    assert (schedule.mix, schedule.score, schedule.worst_case) == ({"hl": 1}, proved, pytest.approx(attacked))
+    assert schedule.to_dict()["certified"] == schedule.steps[-1].certified == proved
+    for kind in "text", "markdown", "html":
+        words = " ".join(export(schedule, kind).replace("\\", "").split())
+        assert f"at least {proved}.00% (proved), at most {attacked}.00% (attacked)" in words
+
+
+def test_a_mixs_floor_is_the_share_of_its_proved_members(study):
+    schedule = plan(study, objective="certified", min_clean=92)
+    assert schedule.mix == pytest.approx({"none": 0.2, "hl": 0.8})
+    assert schedule.score == schedule.certified == pytest.approx(40)
+    assert 'defense "none" has no certificate' in " ".join(export(schedule, "text").split())
+
+
+def test_a_defense_without_a_certificate_says_so_and_is_no_certified_plan(study):
+    assert plan(study, 50).certified is None
+    assert 'nothing: defense "none" has no certificate' in " ".join(export(plan(study, 50), "text").split())
+    with pytest.raises(NothingFits, match=r"315\.46"):
+        plan(study, 50, objective="certified")
+    with pytest.raises(InputError, match="no defense of this study has a certificate"):
+        plan(parse_study(lopsided()), objective="certified")
+
+
+def test_the_frontier_and_the_chart_have_both_figures(cli, study, tmp_path):
+    arguments = "frontier", "--study", write_files(tmp_path, files()), "--objective", "certified", "--format", "json"
+    [point] = json.loads(cli(*arguments).stdout)["frontier"]
+    assert (point["score"], point["certified"], point["worst_case"]) == pytest.approx((50, 50, 81))
+    schedule = plan(study, 50)
+    [band] = (line for line in accuracy_against_radius(schedule.question, schedule) if line.floor)
+    assert sorted(set(band.floor)) == [0, 50, 90]
+    assert (np.array(band.floor) <= np.array(band.y) + 1e-9).all()
+
+
+@pytest.mark.parametrize(
+    ("radii", "cause"),
+    [
+        (np.repeat([7 / 255, 0], [1, 99]), "certificate of hl is false: an example fools it on image 0"),
+        (np.repeat([0, 1e-6], [99, 1]), "on image 99"),
+        (np.zeros(99), "a row of 100 radii"),
+        (np.full(100, np.nan), "must be finite"),
+    ],
+)
+def test_a_study_whose_proofs_cannot_hold_is_refused(radii, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_study(files(radii))
