@@ -74,7 +74,7 @@ def trained(project: Project, family: str, rungs: list[Rung], component: str) ->
     """Its seconds, and those of one step. What shared the machine for most of its steps is trained again."""
     names = tuple(snapshot_name(family, number + 1) for number in range(len(rungs)))
     while True:
-        stages = StageCache(with_recipe(project, anytime={family: tuple(rungs)}, defenses=names))
+        stages = StageCache(with_recipe(project, anytime={family: tuple(rungs)}, defenses=names, attacks={}))
         Trainer(stages, on_piece=lambda *_: None).train(component)
         progress = stages.progress(component)
         if progress.quiet_seconds > 15 or progress.quiet_units > progress.done / 3:

@@ -8,6 +8,9 @@ from typing import Any
 DATA_NAMES = ("fashion-mnist", "mnist", "cifar-10", "sample")
 """In a recipe's `data`, these are data sets and not paths. A folder of such a name is written `./mnist`."""
 
+HUB_PREFIX = "hf:"
+"""A `classifier` that begins so is a name on the Hugging Face Hub."""
+
 _PATH_KEYS = ("data", "classifier", "code")
 
 
@@ -34,7 +37,7 @@ def rebased(recipe: Mapping[str, Any], old: str | os.PathLike[str], new: str | o
     """A recipe's table whose paths were relative to the folder `old`, with them relative to `new`."""
 
     def moved(key: str, value: Any) -> Any:
-        if key not in _PATH_KEYS or not isinstance(value, str) or "\0" in value:
+        if key not in _PATH_KEYS or not isinstance(value, str) or "\0" in value or value.startswith(HUB_PREFIX):
             return value
         return value if key == "data" and value.casefold() in DATA_NAMES else portable(located(value, old), new)
 

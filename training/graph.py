@@ -40,6 +40,9 @@ class FamilyNode(Value, frozen=True):
     label: str
     batch_size: int
     outgrows: str | None
+    trains_users_model: bool
+    taught_images: int
+    """So many go through the user's model before its first step."""
     is_certified: bool
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from planner.errors import InputError
 
-from .recipe import Recipe
+from .recipe import Recipe, Resize
 
 
 class Inputs(BaseModel, frozen=True):
@@ -17,6 +17,17 @@ class Inputs(BaseModel, frozen=True):
     scale: tuple[float, ...]
     offset: tuple[float, ...] = (0,)
     reverses_channels: bool = False
+
+
+class Described(BaseModel, frozen=True):
+    """What a model, or a run that was made before, settles about its data."""
+
+    shape: tuple[int, ...] | None = None
+    channels: int | None = None
+    class_names: tuple[str, ...] = ()
+    inputs: Inputs | None = None
+    resize: Resize | None = None
+    crop: float | None = None
 
 
 def normalised(mean: Sequence[float], std: Sequence[float]) -> Inputs:

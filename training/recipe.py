@@ -11,6 +11,7 @@ from planner.errors import InputError
 from planner.norm import parse_norm
 from planner.schema import Format, Name, Names, NormName, Radius, Section, validate
 
+from .model_kinds import Kind, kind_of
 from .radii import typed_radius, usual_radius
 
 _RADII_BY_DATA = {"l2": {"mnist": 1.5, "cifar-10": 0.5}, "linf": {"mnist": 0.3}}
@@ -25,12 +26,23 @@ Positive = Annotated[float, Field(gt=0)]
 Length = Annotated[Radius, Field(gt=0)]
 Ids = Annotated[Names, BeforeValidator(lambda v: [str(n).casefold() for n in v] if isinstance(v, list) else v)]
 Method = Literal["fgs", "pgd", "deepfool", "cw"]
-Resize = Literal["antialiased", "bilinear", "nearest"]
+Resize = Literal["antialiased", "bilinear", "nearest", "bicubic"]
 Convention = Annotated[
     Literal["0..1", "0..255", "-1..1", "imagenet", "caffe"],
     BeforeValidator(lambda v: re.sub(r"(?<=\d) *(-|to|\.{2,}) *(?=\d)", "..", str(v).strip().casefold())),
 ]
 PerChannel = BeforeValidator(lambda v: v if isinstance(v, list | tuple) else re.findall(r"[^\s,;()\[\]]+", str(v)))
+
+
+def _sides(typed: Any) -> Any:
+    """One number is a square."""
+    sides = (
+        re.split(r"\s*[x\N{MULTIPLICATION SIGN},\s]\s*", str(typed).strip().casefold())
+        if isinstance(typed, str | int)
+        else typed
+    )
+    return [*sides, *sides] if isinstance(sides, list) and len(sides) == 1 else sides
+
 
 _OPTIONS = {
     "fgs": {"epsilon"},
@@ -161,7 +173,7 @@ class Recipe(Section):
     name: Name = "custom"
     data: str = "fashion-mnist"
     classes: Names = ()
-    image_size: tuple[Count, Count] | None = None
+    image_size: Annotated[tuple[Count, Count], BeforeValidator(_sides)] | None = None
     train_images: Count | None = None
     evaluate_on: Annotated[Literal["test", "validation"], Folded] = "test"
     classifier: str | None = None
@@ -170,6 +182,8 @@ class Recipe(Section):
     std: Annotated[tuple[Positive, ...], PerChannel] | None = None
     head: str | None = None
     resize: Annotated[Resize, Folded] | None = None
+    crop: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of an image's shorter side that is kept, about its centre. Without it, images are stretched."""
     code: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Annotated[Literal["auto", "float32"], Folded] = "auto"
@@ -224,8 +238,12 @@ class Recipe(Section):
 
     @property
     def resizing(self) -> Resize:
-        """A user's model has probably seen images as Keras's `image_dataset_from_directory` resizes them."""
-        return self.resize or ("bilinear" if self.classifier else "antialiased")
+        """A Keras model has probably seen images as `image_dataset_from_directory` resizes them."""
+        return self.resize or ("bilinear" if self.model_kind == "keras" else "antialiased")
+
+    @property
+    def model_kind(self) -> Kind | None:
+        return kind_of(self.classifier) if self.classifier else None
 
     @property
     def data_name(self) -> str:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from planner.errors import InputError, unknown_name
-from planner.files import parse_toml, read_bytes
+from planner.files import decode, parse_toml, read_bytes
 from planner.norm import parse_norm
-from planner.paths import DATA_NAMES, located
-from planner.schema import validate
+from planner.paths import DATA_NAMES, HUB_PREFIX, located
+from planner.schema import MAX_NAME_LENGTH, validate
 
+from .model_kinds import HUB_CONFIG
 from .radii import typed_radius
 from .recipe import Recipe, known_as
 
@@ -40,9 +41,9 @@ def with_options(table: dict[str, Any], options: Mapping[str, str | None]) -> di
     norm = options.get("norm") or table.get("norm")
     readers: dict[str, Any] = {
         "data": lambda data: located_data(data, Path()),
-        "classifier": lambda path: _located(path, Path()),
+        "classifier": lambda path: _located_model(path, Path()),
         "code": lambda path: _located(path, Path()),
-        "classes": lambda names: names.split(","),
+        "classes": _class_names,
         "epsilon": lambda radius: typed_radius("--epsilon", radius, parse_norm(norm) if norm else None),
     }
     changes = {key: readers.get(key, str)(value) for key, value in options.items() if value is not None}
@@ -69,13 +70,28 @@ def _without_lengths(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_absolute_paths(table: dict[str, Any], folder: Path) -> dict[str, Any]:
-    locators = {"data": located_data, "classifier": _located, "code": _located}
+    locators = {"data": located_data, "classifier": _located_model, "code": _located}
     return table | {key: at(table[key], folder) for key, at in locators.items() if isinstance(table.get(key), str)}
 
 
 def located_data(data: str, folder: Path) -> str:
     """A data set's name, or an absolute path. A folder named like a data set is written `./mnist`."""
     return data.casefold() if data.casefold() in DATA_NAMES else _located(data, folder)
+
+
+def _located_model(path: str, folder: Path) -> str:
+    if path.startswith(HUB_PREFIX):
+        return path
+    found = located(path, folder)
+    return str(found / HUB_CONFIG if (found / HUB_CONFIG).is_file() else found)
+
+
+def _class_names(typed: str) -> list[str]:
+    """With commas between them, or a text file with one on each line."""
+    if not typed.casefold().endswith(".txt"):
+        return typed.split(",")
+    lines = decode(read_bytes(Path(typed).expanduser()), typed).splitlines()
+    return [line.strip()[:MAX_NAME_LENGTH] for line in lines if line.strip()]
 
 
 def _located(path: str, folder: Path) -> str:

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from .artifacts.digests import Digest
-from .inputs import Inputs
+from .inputs import Described, Inputs
 from .recipe import Recipe
 
 Results = dict[str, tuple[Digest, ...]]
@@ -23,6 +23,9 @@ class Setting(Value, frozen=True):
     inputs: Inputs | None = None
     shape: tuple[int, ...] = ()
     class_names: tuple[str, ...] = ()
+
+    def described(self) -> Described:
+        return Described(shape=self.shape, class_names=self.class_names)
 
 
 class Networks(Value, frozen=True):

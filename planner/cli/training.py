@@ -16,18 +16,24 @@ from .options import Destination, output, together
 if TYPE_CHECKING:
     from ..study.model import Study
 
-_DATA_HELP = "Class folders, .npz, IDX files, or sample, fashion-mnist, mnist or cifar-10."
+_DATA_HELP = "Class folders, a CSV of files and labels, .npz, IDX files, or sample, fashion-mnist, mnist or cifar-10."
 _data = click.option("--data", metavar="NAME|PATH", help=_DATA_HELP)
 _classifier = click.option(
-    "--classifier", metavar="FILE", help="Your trained .keras or .h5 model. Loading it can run code."
+    "--classifier", metavar="FILE", help="Your trained model, named as for evaluate. Loading it can run code."
 )
-_classes = click.option("--classes", metavar="A,B,...", help="The class names, in the order of the model's outputs.")
+_classes = click.option(
+    "--classes", metavar="A,B,...", help="The names of all the model's outputs, in order; or a .txt file of them."
+)
 _feeding = together(
     click.option("--inputs", metavar="NAME", help="What your model takes: 0..1, 0..255, -1..1, imagenet or caffe."),
     click.option("--mean", metavar="M[,M,M]", help="Or it takes (pixels - mean) / std, with pixels from 0 to 1."),
     click.option("--std", metavar="S[,S,S]", help="See --mean."),
     click.option("--head", metavar="NAME", help="The output that classifies, if your model has several."),
-    click.option("--resize", metavar="METHOD", help="For image files: bilinear, nearest or antialiased."),
+    click.option("--resize", metavar="METHOD", help="For image files: bilinear, nearest, antialiased or bicubic."),
+    click.option(
+        "--crop", metavar="SHARE", help="Keep this much of the shorter side, such as 0.875, and do not stretch."
+    ),
+    click.option("--image-size", metavar="N[xN]", help="Height and width for image files, if no model fixes them."),
 )
 _code = click.option("--code", metavar="FILE", help="A Python file that defines your model's custom layers.")
 _trust = click.option("--trust", is_flag=True, help="Allow the recipe's own model or Python file to run.")
@@ -52,7 +58,17 @@ _assessment = together(
 
 def _require_training() -> None:
     require_extra(
-        "train", "tensorflow", "keras", "cleverhans", "filelock", "tqdm", "cpuinfo", "psutil", "scipy", "joblib"
+        "train",
+        "tensorflow",
+        "keras",
+        "cleverhans",
+        "filelock",
+        "tqdm",
+        "cpuinfo",
+        "psutil",
+        "scipy",
+        "joblib",
+        "platformdirs",
     )
 
 
@@ -69,7 +85,8 @@ def _require_training() -> None:
 def evaluate(destination: Destination, **options: Any) -> None:
     """Attack a model on test images, to see what it holds.
 
-    MODEL is a .keras or .h5 file, which can run code when it is loaded, or a folder of `planner run`.
+    MODEL is a .keras, .h5, .pt2, TorchScript or .onnx file; FILE.py:FUNCTION, which returns a PyTorch module; a
+    Hugging Face folder, or hf:NAME; or a folder of `planner run`. Loading a model can run code.
     """
     _require_training()
     from planner.training.commands.evaluating.functions import evaluate as evaluate_model
@@ -268,15 +285,20 @@ def predict(folder: Path, images: tuple[Path, ...], trust: bool, file_format: st
 
 @click.command()
 @click.argument("folder", type=Path, metavar="DIR")
-@click.option("--output", type=Path, required=True, metavar="MODEL_DIR", help="A folder that does not exist yet.")
+@click.option(
+    "--output",
+    type=Path,
+    required=True,
+    metavar="PATH",
+    help="A new .keras, .onnx or .safetensors file, or a new folder for a SavedModel.",
+)
 @_trust
 def export(folder: Path, output: Path, trust: bool) -> None:
-    """Write a run's mix as a TensorFlow SavedModel."""
+    """Write a run's defense as a model that needs nothing of ours."""
     _require_training()
     from planner.training.commands.predict import export as export_run
 
-    export_run(folder, output, trust=trust)
-    click.echo(f"Wrote {output}. Use it as: model = tf.saved_model.load({str(output)!r}); model.serve(images)")
+    click.echo(f"Wrote {output}. {export_run(folder, output, trust=trust)}")
 
 
 COMMANDS = [evaluate, harden, measure, run, verify, predict, export]

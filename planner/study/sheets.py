@@ -80,10 +80,10 @@ def _in_workbook(content: bytes, source: str, is_header: IsHeader) -> Sheet | No
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{source}: not a readable xlsx file: {error}") from error
     if len(visible) > 1:
-        raise InputError(f"{source}: the sheets {some_of(visible)} each hold a matrix; hide or delete all but one")
+        raise InputError(f"{source}: the sheets {some_of(visible)} each hold such a table; hide or delete all but one")
     if hidden and not visible:
         raise InputError(
-            f"{source}: only the hidden sheet {some_of(hidden)} has a header row with attack and targets; "
+            f"{source}: only the hidden sheet {some_of(hidden)} has the header row; "
             "unhide it, or correct the visible sheet's header"
         )
     return next(iter(visible.values()), None)

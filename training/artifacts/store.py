@@ -1,16 +1,23 @@
 """Artifacts, and the results of tasks, which refer to them."""
 
 import io
+import os
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
+from platformdirs import user_cache_path
 from pydantic import BaseModel, ValidationError
 
 from planner.errors import InputError
 from planner.files import Array, Arrays, pack_arrays, unpack_arrays, write_atomically
 
 from .digests import Digest, digest_of, digests_in
+
+
+def image_cache() -> Path:
+    """Where decoded image files are kept, for all commands."""
+    return Path(os.environ.get("PLANNER_CACHE") or user_cache_path("defense-planner")) / "images"
 
 
 class Artifacts:
@@ -36,7 +43,7 @@ class Artifacts:
     def read(self, digest: Digest) -> bytes:
         if digest in self.held:
             return self.held[digest]
-        path = self.path(digest)
+        path = self.location(digest)
         if not path.is_file() or digest_of(content := path.read_bytes()) != digest:
             raise InputError(f"{path} is missing or damaged; repeat the command that made this folder, which redoes it")
         return content
@@ -45,13 +52,18 @@ class Artifacts:
         """Mapped from the disk where it can be, so that only the rows in use take memory."""
         if digest in self.held:
             return np.load(io.BytesIO(self.held[digest]))
-        return np.asarray(np.load(self.path(digest), mmap_mode="r"))
+        return np.asarray(np.load(self.location(digest), mmap_mode="r"))
 
     def arrays(self, digest: Digest) -> Arrays:
         return unpack_arrays(self.read(digest), digest)
 
     def path(self, digest: Digest) -> Path:
         return (self.work or Path()) / "artifacts" / digest
+
+    def location(self, digest: Digest) -> Path:
+        """Large sets of images are read where they were decoded."""
+        own = self.path(digest)
+        return own if own.exists() or not (cached := image_cache() / "artifacts" / digest).exists() else cached
 
 
 class Store(Artifacts):
@@ -66,7 +78,7 @@ class Store(Artifacts):
 
     def put(self, content: bytes) -> Digest:
         digest = digest_of(content)
-        if not self.has(digest):
+        if not (self.path(digest).exists() and self.has(digest)):
             write_atomically(self.path(digest), content)
             self._intact.add(digest)
         return digest

@@ -11,6 +11,7 @@ from planner.files import Array
 
 from ..backend import Tensor, tf
 from ..datasets.arrays import as_labels
+from ..memory import fitting_batch
 from ..models.gradients import Examined, call, examine
 from ..models.gradients import Model as Model
 from ..models.networks import stages_of
@@ -27,7 +28,7 @@ class Targets:
     def __init__(self, models: Sequence[Model], image_shape: tuple[int, ...]) -> None:
         self.models = tuple(models)
         self.image_shape = image_shape
-        self.batch_size = max(8, min(512, BATCH_VALUES // int(np.prod(image_shape))))
+        self.batch_size = fitting_batch(max(8, min(512, BATCH_VALUES // int(np.prod(image_shape)))), image_shape)
         self.passes = np.zeros(2, np.int64)
         """Forward and backward passes so far, each of one image through one model."""
         self._compiled: dict[tuple[Any, ...], Any] = {}

@@ -34,8 +34,15 @@ def perturb(model: Any, images: Tensor, labels: Tensor, threat: Threat, steps: i
 
 
 def forgiving_loss(logits: Tensor, labels: Tensor, forgiveness: float | Tensor) -> Tensor:
-    """Generalised cross-entropy (Zhang and Sabuncu, 2018) spends less on images that cannot be saved."""
-    surprise = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, tf.cast(logits, tf.float32))
+    """Generalised cross-entropy (Zhang and Sabuncu, 2018) spends less on images that cannot be saved.
+
+    `labels` are class numbers, or a share for each class.
+    """
+    if len(labels.shape) > 1:
+        surprise = tf.nn.softmax_cross_entropy_with_logits(labels, tf.cast(logits, tf.float32))
+        surprise += tf.reduce_sum(tf.math.xlogy(labels, labels), 1)
+    else:
+        surprise = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, tf.cast(logits, tf.float32))
     if not tf.is_tensor(forgiveness) and not forgiveness:
         return tf.reduce_mean(surprise)
     return tf.reduce_mean(1 - tf.exp(-forgiveness * surprise)) / forgiveness

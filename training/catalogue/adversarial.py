@@ -20,7 +20,8 @@ _NETWORKS = {"clf": "the classifier", "ae": "the compressing pipeline", "mlp": "
 
 def catalogue(recipe: Recipe) -> Iterator[Component | Defense]:
     training = recipe.training
-    yield from _stages("clf", "clf", ["clf"], training.adv_clf, recipe)
+    if recipe.model_kind != "onnx":  # Its weights are constants.
+        yield from _stages("clf", "clf", ["clf"], training.adv_clf, recipe)
     yield from _stages("ae", "AE", ["ae/encoder", "ae-clf"], training.adv_ae, recipe)
     yield from _stages("mlp", "MLP", [], training.adv_mlp, recipe)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..models import networks
 from ..recipe import ADVERSARY, Recipe
+from ..stages.anytime.shrinking import shrink_factor
 from ..stages.calculated import Examples
 from ..stages.declarations import Component, Defense
 from ..stages.fit import Fit, reconstruction_loss
@@ -84,12 +85,13 @@ def _victim(recipe: Recipe, name: str, variant: int) -> Fit:
 
 
 def _upsamples(recipe: Recipe) -> bool:
-    return bool(recipe.classifier) or recipe.networks.reduced == "upsample"
+    """That retrains the classifier's first layer, which only a Keras model lays open."""
+    return recipe.model_kind == "keras" if recipe.classifier else recipe.networks.reduced == "upsample"
 
 
 def _autoencoder_kind(recipe: Recipe) -> str:
     # Only a convolutional code is a small image, which upsampling can hand to a trained classifier.
-    return "convolutional" if _upsamples(recipe) else recipe.networks.autoencoder
+    return "convolutional" if recipe.classifier or _upsamples(recipe) else recipe.networks.autoencoder
 
 
 def _autoencoder(workshop: Workshop, hidden: tuple[int, ...], activation: str | None) -> Any:
@@ -104,7 +106,11 @@ def _reduced(recipe: Recipe, name: str, encoder: str) -> Fit:
 
     def retrained(workshop: Workshop) -> Any:
         build = networks.vgg_classifier if recipe.networks.classifier == "vgg" else networks.small_classifier
-        return build(workshop.untrained(encoder).output_shape[1:], workshop.classes)
+        shape = workshop.untrained(encoder).output_shape[1:]
+        if not recipe.classifier or (shrink := shrink_factor(shape)) == 1:
+            return build(shape, workshop.classes)
+        pooling = networks.layers.AveragePooling2D(shrink, padding="same")
+        return networks.chain(shape, pooling, build(pooling.compute_output_shape((None, *shape))[1:], workshop.classes))
 
     if _upsamples(recipe):
         build, adapt = partial(upsampled_classifier, encoder), partial(match_first_layer, encoder)

@@ -13,7 +13,7 @@ from planner.errors import InputError, some_of
 from planner.files import Array, unpack_arrays
 
 from ..artifacts.store import Artifacts, Store
-from ..datasets.image_files import image_files, read_images
+from ..datasets.image_files import Resizing, image_files, read_images
 from ..serving.records import Trained
 from ..setting import Setting
 from ..tasks.definitions import Export, Predict, PredictRadii
@@ -41,10 +41,11 @@ def predict(folder: Path, inputs: Sequence[Path], *, trust: bool, with_radii: bo
     return answers
 
 
-def export(folder: Path, target: Path, *, trust: bool) -> None:
+def export(folder: Path, target: Path, *, trust: bool) -> str:
+    """Returns how to use it."""
     _deployed(folder, trust)
     with _worker() as worker:
-        worker.run(Export(folder, trust, target))
+        return worker.run(Export(folder, trust, target))
 
 
 def _deployed(folder: Path, trust: bool) -> Setting:
@@ -75,7 +76,7 @@ def _batches(inputs: Sequence[Path], setting: Setting) -> Iterator[tuple[list[st
         for at in range(0, len(files), size):
             yield (
                 list(map(str, files[at : at + size])),
-                read_images(files[at : at + size], shape, setting.recipe.resizing),
+                read_images(files[at : at + size], Resizing(shape, setting.recipe.resizing, setting.recipe.crop)),
             )
 
 

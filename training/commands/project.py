@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from planner.errors import InputError, require_extra
+from planner.errors import require_extra
 from planner.files import Arrays, decode, read_bytes
 
 from ..artifacts.digests import key_of
@@ -14,15 +14,15 @@ from ..datasets import Dataset, load_dataset
 from ..datasets.arrays import Images
 from ..datasets.shards import Shards, put_images
 from ..graph import TrainingGraph
-from ..inputs import CONVENTIONS
+from ..inputs import CONVENTIONS, Described
 from ..recipe import Recipe
 from ..setting import Setting
-from ..tasks.definitions import Calibrate, Calibration, DescribeMachine, Download, FindImageShape, ListWork, Machine
+from ..tasks.definitions import Calibrate, Calibration, DescribeMachine, DescribeModel, Download, ListWork, Machine
 from ..tasks.executor import Executor, LocalProcess
 from .console import say
+from .model_source import stored_model
 
-_MAX_MODEL_BYTES = 2**30
-_CALIBRATION_VALUES, _CALIBRATION_IMAGES = 2000 * 32 * 32 * 3, (200, 2000)
+_CALIBRATION_VALUES, _CALIBRATION_IMAGES = 2000 * 32 * 32 * 3, (64, 2000)
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ def open_executor(folder: Folder, workers: Workers) -> Iterator[Executor]:
 
 def open_project(recipe: Recipe, folder: Folder, executor: Executor) -> Project:
     """Read the user's files and data, and check that their model fits them."""
-    (setting, model_shape), calibration = users_files(recipe, executor), None
-    data = read_data(recipe, executor, model_shape)
+    (setting, model), calibration = users_files(recipe, executor), None
+    data = read_data(recipe := setting.recipe, executor, model)
     setting = setting.model_copy(update={"shape": data.shape, "class_names": data.class_names})
     # What was found out is written down, so that whatever repeats this recipe finds the same.
     found: dict[str, object] = {"resize": recipe.resizing, "epsilon": recipe.radius_for(data.shape)}
@@ -91,13 +91,16 @@ def open_project(recipe: Recipe, folder: Folder, executor: Executor) -> Project:
     return project_of(setting.model_copy(update=changes), data, folder, executor, calibration)
 
 
-def users_files(recipe: Recipe, executor: Executor) -> tuple[Setting, tuple[int, ...] | None]:
-    """A setting that has the user's Python file and model, and the shape of image that the model takes."""
+def users_files(recipe: Recipe, executor: Executor) -> tuple[Setting, Described]:
+    """A setting that has the user's Python file and model, and what the model says of its data."""
     code = decode(read_bytes(Path(recipe.code)), recipe.code) if recipe.code else None
     if not recipe.classifier:
-        return Setting(recipe=recipe, code=code), None
-    setting = Setting(recipe=recipe, code=code, classifier=executor.store.put(_model_file(Path(recipe.classifier))))
-    return setting, executor.run(FindImageShape(setting))
+        return Setting(recipe=recipe, code=code), Described()
+    setting = Setting(recipe=recipe, code=code, classifier=stored_model(recipe.classifier, executor))
+    model = executor.run(DescribeModel(setting))
+    # A stated method replaces all of the model's own, so that a crop can be turned off.
+    own = {} if recipe.resize else {"resize": model.resize, "crop": recipe.crop or model.crop}
+    return setting.model_copy(update={"recipe": recipe.model_copy(update=own)}), model
 
 
 def calibration_sample(images: Images) -> Images:
@@ -120,8 +123,8 @@ def with_recipe(project: Project, **changes: object) -> Project:
     return replace(project, setting=setting, graph=project.executor.run(ListWork(setting, len(project.data.train))))
 
 
-def read_data(recipe: Recipe, executor: Executor, shape: tuple[int, ...] | None) -> Dataset:
-    return load_dataset(recipe, downloader(executor), shape)
+def read_data(recipe: Recipe, executor: Executor, model: Described) -> Dataset:
+    return load_dataset(recipe, downloader(executor), model)
 
 
 def downloader(executor: Executor) -> Callable[[str], Arrays]:
@@ -130,10 +133,3 @@ def downloader(executor: Executor) -> Callable[[str], Arrays]:
 
 def fed_as(calibration: Calibration) -> str:
     return f"inputs {calibration.inputs.name} ({calibration.reason})"
-
-
-def _model_file(path: Path) -> bytes:
-    if not path.is_file():
-        cause = "a folder, such as a SavedModel, cannot be measured" if path.is_dir() else "no such file"
-        raise InputError(f"{path}: {cause}; name a .keras or .h5 file")
-    return read_bytes(path, _MAX_MODEL_BYTES)

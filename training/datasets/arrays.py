@@ -15,7 +15,7 @@ from planner.errors import InputError, some_of
 from planner.files import Array, Arrays, unpack_arrays
 
 MAX_DATA_BYTES = 4 * 2**30
-MAX_SIDE, MIN_SIDE = 256, 8
+MAX_SIDE, MIN_SIDE = 512, 8
 MAX_CLASSES = 1000
 
 
@@ -37,7 +37,11 @@ class Images:
 
     def digests(self) -> list[str]:
         """One for each image, which tells it from others wherever it stands."""
-        return [blake2b(image.tobytes(), digest_size=8).hexdigest() for image in self.pixels]
+        return image_digests(self.pixels)
+
+
+def image_digests(pixels: Array) -> list[str]:
+    return [blake2b(image.tobytes(), digest_size=8).hexdigest() for image in pixels]
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ def as_pixels(values: Array, place: str) -> Array:
         values = values.transpose(0, 2, 3, 1)
     if values.ndim != 4 or values.shape[3] not in (1, 3) or not len(values) or values.dtype.kind not in "uifb":
         raise InputError(f"{place}: expected numbers shaped (images, height, width[, 1 or 3]), not {values.shape}")
-    check_size(len(values), values.shape[1:], place)
+    check_side(values.shape[1:], place)
     if values.dtype == np.uint8:
         return np.ascontiguousarray(values)
     low, high = values.min(), values.max()
@@ -97,14 +101,12 @@ def as_pixels(values: Array, place: str) -> Array:
     return np.ascontiguousarray(np.rint(values * 255.0 if high <= 1 else values), np.uint8)
 
 
-def check_size(count: int, shape: tuple[int, ...], place: str) -> None:
+def check_side(shape: tuple[int, ...], place: str) -> None:
     if not MIN_SIDE <= min(shape[:2]) <= max(shape[:2]) <= MAX_SIDE:
         raise InputError(
             f"{place}: images are {shape[0]} by {shape[1]} pixels; each side must be {MIN_SIDE} to {MAX_SIDE} "
-            "(for class folders, set image_size in the recipe)"
+            "(for image files, pass --image-size 224, say)"
         )
-    if count * math.prod(shape) > MAX_DATA_BYTES:
-        raise InputError(f"{place}: the images take more than the limit of {MAX_DATA_BYTES // 2**30} GB")
 
 
 def as_labels(values: Array, count: int, place: str, classes: int = MAX_CLASSES) -> Array:

@@ -4,10 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
 from PIL import Image, ImageOps
 
 from planner.errors import InputError
@@ -16,7 +16,18 @@ from planner.files import Array
 from ..recipe import Resize
 
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
-_FILES_PER_JOB, _FILES_FOR_PROCESSES = 500, 3000
+_FILTERS = {
+    "nearest": Image.Resampling.NEAREST,
+    "antialiased": Image.Resampling.BILINEAR,
+    "bicubic": Image.Resampling.BICUBIC,
+}
+
+
+@dataclass(frozen=True)
+class Resizing:
+    shape: tuple[int, ...]
+    method: Resize
+    crop: float | None = None
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -34,23 +45,14 @@ def is_hidden(name: str) -> bool:
     return name.startswith((".", "__"))
 
 
-def read_images(paths: Sequence[Path], shape: tuple[int, ...], resize: Resize) -> Array:
-    """In processes, since Python itself takes most of the time on small images."""
-    pixels, starts = np.empty((len(paths), *shape), np.uint8), range(0, len(paths), _FILES_PER_JOB)
-    jobs = (delayed(_decoded)(list(map(str, paths[start : start + _FILES_PER_JOB])), shape, resize) for start in starts)
-    processes = Parallel(-1 if len(paths) > _FILES_FOR_PROCESSES else 1, return_as="generator")
-    for start, part in zip(starts, processes(jobs), strict=True):
-        pixels[start : start + len(part)] = part
-    return pixels
-
-
-def _decoded(paths: Sequence[str], shape: tuple[int, ...], resize: Resize) -> Array:
+def read_images(paths: Sequence[str | Path], resizing: Resizing) -> Array:
+    shape = resizing.shape
     pixels = np.empty((len(paths), *shape), np.uint8)
     for index, path in enumerate(paths):
         with _opened(path) as image:
             converted, mode = _in_eight_bits(image), "L" if shape[2] == 1 else "RGB"
             converted = converted if converted.mode == mode else converted.convert(mode)
-            pixels[index] = _resized(converted, shape, resize).reshape(shape)
+            pixels[index] = _fitted(converted, resizing).reshape(shape)
     return pixels
 
 
@@ -93,12 +95,24 @@ def _in_eight_bits(image: Image.Image) -> Image.Image:
     return image
 
 
+def _fitted(image: Image.Image, resizing: Resizing) -> Array:
+    """A crop comes after resizing, with the rounding of torchvision and Hugging Face."""
+    rows, columns = resizing.shape[:2]
+    if resizing.crop is None:
+        return _resized(image, resizing.shape, resizing.method)
+    scale = max(int(rows / resizing.crop + 1e-6) / image.height, int(columns / resizing.crop + 1e-6) / image.width)
+    height, width = (int(scale * side + 1e-6) for side in (image.height, image.width))
+    top, left = (height - rows) // 2, (width - columns) // 2
+    return _resized(image, (height, width), resizing.method).reshape(height, width, -1)[
+        top : top + rows, left : left + columns
+    ]
+
+
 def _resized(image: Image.Image, shape: tuple[int, ...], resize: Resize) -> Array:
     if image.size == (shape[1], shape[0]):
         return np.frombuffer(image.tobytes(), np.uint8)
     if resize != "bilinear":
-        method = Image.Resampling.NEAREST if resize == "nearest" else Image.Resampling.BILINEAR
-        return np.asarray(image.resize((shape[1], shape[0]), method))
+        return np.asarray(image.resize((shape[1], shape[0]), _FILTERS[resize]))
     # Pillow antialiases whenever it resizes, but not when it transforms. In floats, since it would truncate.
     bands = (
         band.convert("F").transform(

@@ -13,9 +13,11 @@ from planner.files import Arrays
 from planner.paths import DATA_NAMES
 
 from ..artifacts.digests import key_of
+from ..inputs import Described
 from ..recipe import Recipe
 from .arrays import Images, RawData, from_arrays, idx_files, read_idx, read_npz, shuffled_order
-from .folders import read_class_folders
+from .label_tables import TABLE_SUFFIXES
+from .labelled_files import read_labelled_files
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 10_000
 _CHOOSING_SHARE, _MOST_FOR_CHOOSING = 0.15, 2_000
@@ -58,10 +60,8 @@ class Sample:
         return self.images.pixels.shape[1:]
 
 
-def load_test_images(
-    recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[int, ...] | None, count: int
-) -> Sample:
-    raw = _read(recipe, download, model_shape, count)
+def load_test_images(recipe: Recipe, download: Callable[[str], Arrays], model: Described, count: int) -> Sample:
+    raw = _read(recipe, download, model, count)
     images = raw.test if raw.is_split else raw.train
     if images is None:
         raise InputError(
@@ -70,24 +70,22 @@ def load_test_images(
         )
     is_from_files = bool(raw.class_names)
     images = images if is_from_files else _shuffled(images)[:count]
-    return Sample(images, _class_names(raw, recipe), is_from_files, raw.is_split)
+    return Sample(images, _class_names(raw, recipe, model), is_from_files, raw.is_split)
 
 
-def load_dataset(
-    recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[int, ...] | None = None
-) -> Dataset:
-    raw = _read(recipe, download, model_shape)
+def load_dataset(recipe: Recipe, download: Callable[[str], Arrays], model: Described | None = None) -> Dataset:
+    raw = _read(recipe, download, model := model or Described())
     if raw.train is None:
         raise InputError(f"{recipe.data}: it has test images alone; training needs train/, or x_train and y_train")
     if raw.test is None and recipe.classifier:
         raise InputError(
             f"{recipe.data}: your model has probably seen these images, so the data must bring its own test "
-            "split: train/ and test/ folders, or x_test and y_test"
+            "split: train/ and test/ folders, a split column, or x_test and y_test"
         )
     train, test = _shuffled(raw.train), raw.test
     if len(np.unique(train.labels)) < 2:
         raise InputError(f"{recipe.data}: the training images need at least two classes")
-    names = _class_names(raw, recipe)
+    names = _class_names(raw, recipe, model)
     if test is None:
         train, test = _hold_out(train)
     if recipe.evaluate_on == "validation":
@@ -106,20 +104,19 @@ def load_dataset(
     return Dataset(train[: recipe.train_images], unseen, names, dropped, bool(raw.class_names), held_out)
 
 
-def _class_names(raw: RawData, recipe: Recipe) -> tuple[str, ...]:
+def _class_names(raw: RawData, recipe: Recipe, model: Described) -> tuple[str, ...]:
     labels = np.concatenate([split.labels for split in (raw.train, raw.test) if split])
     classes = 1 + int(labels.max())
-    names = raw.class_names or recipe.classes or tuple(map(str, range(classes)))
+    names = raw.class_names or recipe.classes or model.class_names or tuple(map(str, range(classes)))
     if len(names) == classes - 1 and labels.min() == 1:
         raise InputError(f"{recipe.data}: the labels run from 1, but classes are numbered from 0; subtract 1")
     if len(names) < classes:
-        raise InputError(f"{recipe.data}: the labels run to {classes - 1}, but --classes names {len(names)}")
+        named = "--classes names" if recipe.classes else "the model's classes number"
+        raise InputError(f"{recipe.data}: the labels run to {classes - 1}, but {named} {len(names)}")
     return names
 
 
-def _read(
-    recipe: Recipe, download: Callable[[str], Arrays], model_shape: tuple[int, ...] | None, sample: int | None = None
-) -> RawData:
+def _read(recipe: Recipe, download: Callable[[str], Arrays], model: Described, sample: int | None = None) -> RawData:
     if recipe.data == "sample":
         return read_npz(Path(str(files("planner.data"))) / "samples" / "fashion-mnist.npz")
     if recipe.data in DATA_NAMES:
@@ -129,11 +126,11 @@ def _read(
         raise InputError(
             f"{path}: no such file or folder; say where it is with --data, or name one of {', '.join(DATA_NAMES)}"
         )
-    if path.is_file():
+    if path.is_file() and path.suffix.casefold() not in TABLE_SUFFIXES:
         return read_idx(path.parent) if path in idx_files(path.parent).values() else read_npz(path)
-    if idx_files(path):
+    if path.is_dir() and idx_files(path):
         return read_idx(path)
-    return read_class_folders(path, model_shape or recipe.image_size, recipe, sample)
+    return read_labelled_files(path, model, recipe, sample)
 
 
 def _shuffled(images: Images) -> Images:

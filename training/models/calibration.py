@@ -1,5 +1,6 @@
 """Checking that a user's model is fed as it was trained. Fed otherwise, it is another function."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,9 @@ from planner.files import Array
 from ..backend import tf
 from ..datasets.arrays import Images
 from ..inputs import CONVENTIONS, Inputs, normalised, stated_inputs
+from ..memory import fitting_batch
 from ..setting import Setting
+from .foreign.bridge import Bridge
 from .gradients import Model, examine, gradient_fit
 from .model_file import declares_bytes
 from .user_model import UserModel
@@ -62,35 +65,52 @@ class _Fed:
         return bool(gains.mean() > max(3 * gains.std() / np.sqrt(len(gains)), by * other.losses.mean(), 0.003))
 
 
-def calibrate(model: Any, setting: Setting, sample: Images, split: str = "training") -> tuple[Inputs, str, float]:
-    """The model's inputs, what settled them, and its accuracy with them."""
+def calibrate(
+    model: Any, setting: Setting, sample: Images, split: str = "training"
+) -> tuple[Inputs, str, float, float]:
+    """The model's inputs, what settled them, its accuracy with them, and its seconds for one image."""
     layer, source, images = UserModel(model, setting), str(setting.recipe.classifier), sample.scaled()
     answer = tf.function(layer.logits, autograph=False).get_concrete_function(tf.TensorSpec((None, *setting.shape)))
 
+    batches, paces = (
+        np.array_split(
+            images, min(-(-len(images) // fitting_batch(8, setting.shape)), -(-images.size // _BATCH_VALUES))
+        ),
+        [],
+    )
+
+    def answers(batch: Array, inputs: Inputs) -> Array:
+        started, logits = time.perf_counter(), np.asarray(answer(tf.constant(layer.fed(batch, inputs))))
+        paces.append((time.perf_counter() - started) / len(batch))
+        return logits
+
     def feed(inputs: Inputs) -> _Fed:
-        batches = np.array_split(images, -(-images.size // _BATCH_VALUES))
-        logits = np.concatenate([answer(tf.constant(layer.fed(batch, inputs))) for batch in batches if len(batch)])
+        logits = np.concatenate([answers(batch, inputs) for batch in batches])
         return _Fed(inputs, np.nan_to_num(logits.astype(float), posinf=1e30, neginf=-1e30), sample.labels)
 
-    stated = stated_inputs(setting.recipe, setting.shape[-1])
+    own_inputs = model.described.inputs if isinstance(model, Bridge) else None
+    stated = stated_inputs(setting.recipe, setting.shape[-1]) or own_inputs
     named = [inputs for inputs in CONVENTIONS.values() if len(inputs.offset) in (1, setting.shape[-1])]
     tried = [feed(inputs) for inputs in ([stated] if stated else named)]
     _check_classes(tried, setting, source, split)
-    if not np.allclose(feed(tried[0].inputs).logits, tried[0].logits, atol=1e-4 * tried[0].spread):
+    again = np.nan_to_num(answers(batches[0], tried[0].inputs).astype(float), posinf=1e30, neginf=-1e30)
+    if not np.allclose(again, tried[0].logits[: len(again)], atol=1e-4 * tried[0].spread):
         raise InputError(f"{source}: its answers vary between calls; a layer may be called with training=True")
+    if isinstance(model, Bridge):
+        model.require_own_answers(np.asarray(layer.as_taken(layer.fed(images[:4], tried[0].inputs))), source)
     if stated:
-        return stated, "as stated", tried[0].accuracy
+        return stated, "from its configuration" if stated == own_inputs else "as stated", tried[0].accuracy, min(paces)
 
     own = feed(normalised(*(np.round(values, 3).tolist() for values in _moments(images))))
     if reason := declares_bytes(model, source):
         [declared] = (fed for fed in tried if fed.inputs == CONVENTIONS["0..255"])
         if not any(other.beats(declared, by=0.2) for other in (*tried, own)):
-            return declared.inputs, f"from {reason}", declared.accuracy
+            return declared.inputs, f"from {reason}", declared.accuracy, min(paces)
     plausible = [fed for fed in (*tried, own) if _PLAUSIBLE_SPREAD[0] < fed.spread < _PLAUSIBLE_SPREAD[1]] or tried
     best = min(plausible, key=lambda fed: fed.losses.mean())
     is_ahead = best is not own and all(best.beats(other, by=0.02) for other in plausible if other is not best)
     if is_ahead and _is_exact(best, tried, feed, images):
-        return best.inputs, "the only convention that fits", best.accuracy
+        return best.inputs, "the only convention that fits", best.accuracy, min(paces)
     listed = "".join(f"\n  {fed.accuracy:6.1%}  {_option(fed.inputs)}" for fed in (*tried, own))
     raise InputError(
         f"{source}: it is not clear which preprocessing the model expects, and with the wrong one it is another "
@@ -101,7 +121,9 @@ def calibrate(model: Any, setting: Setting, sample: Images, split: str = "traini
 
 def has_useful_gradient(model: Model, sample: Images) -> bool:
     # Off the grid of 256 levels, where a model that nearly rounds is flat.
-    images = sample[:16].scaled()
+    images = sample[
+        : fitting_batch(16 if sample.pixels[0].size < _BATCH_VALUES / 4 else 4, sample.pixels.shape[1:])
+    ].scaled()
     images = np.clip(images + np.random.default_rng(0).uniform(-2, 2, images.shape) / 255, 0, 1).astype(np.float32)
     return gradient_fit(model, images) >= _LEAST_FIT
 
@@ -151,7 +173,7 @@ def _check_classes(tried: list[_Fed], setting: Setting, source: str, split: str)
             "from 0; subtract 1 from the labels"
         )
     if outputs != classes:
-        hint = ". If the arrays merely lack the last ones, name all with --classes" if outputs > classes else ""
+        hint = ". If the data merely lacks some, name all outputs with --classes" if outputs > classes else ""
         raise InputError(f"{source}: the model has {outputs} outputs, but the data has {classes} classes{hint}")
     best = max(fed.accuracy for fed in tried)
     reordered, order = max(_best_class_order(fed, classes) for fed in tried)

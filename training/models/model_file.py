@@ -4,27 +4,60 @@ import json
 import re
 import tempfile
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from planner.errors import InputError
+from planner.errors import InputError, PlannerError, require_extra
 
 from ..backend import keras, precision
+from ..inputs import Described
+from ..model_kinds import kind_of
+from .foreign.bridge import Bridge
 from .lambdas import FOREIGN, prepare_for_lambdas
 from .networks import leaves
 from .snapshots import in_float32
 
-_OTHER_KINDS = {".onnx": "an ONNX", ".tflite": "a LiteRT", ".pb": "a TensorFlow graph"} | dict.fromkeys(
-    (".pt", ".pth", ".pt2", ".safetensors"), "a PyTorch"
-)
+_OTHER_KINDS = {".tflite": "a LiteRT", ".pb": "a TensorFlow graph"}
 
 
 def open_model(content: bytes, source: str, custom_objects: Mapping[str, Any]) -> Any:
     """A private copy, in float32 throughout. It can run code, so the user must have named or trusted it."""
+    if (kind := kind_of(source)) == "keras":
+        return _open_keras(content, source, custom_objects)
+    require_extra(kind, *(["torch", "safetensors"] if kind == "torch" else ["onnx", "onnxruntime"]))
+    with _blamed_on(source), precision("float32"):
+        if kind == "torch":
+            from .foreign.torch_files import open_torch
+
+            return open_torch(content, source)
+        from .foreign.onnx_model import OnnxModel
+
+        return OnnxModel(content, source)
+
+
+def packed_function(source: str) -> bytes:
+    from .foreign import torch_files
+
+    with _blamed_on(source):
+        return torch_files.packed_function(source)
+
+
+@contextmanager
+def _blamed_on(source: str) -> Iterator[None]:
+    try:
+        yield
+    except PlannerError:
+        raise
+    except Exception as error:
+        raise InputError(f"{source}: it cannot be loaded: {type(error).__name__}: {last_cause(str(error))}") from error
+
+
+def _open_keras(content: bytes, source: str, custom_objects: Mapping[str, Any]) -> Any:
     with tempfile.TemporaryDirectory() as folder, precision("float32"):
         path = Path(folder, "model" + _suffix(content, source))
         path.write_bytes(content)
@@ -68,11 +101,12 @@ def is_channels_first(shape: tuple[int | None, ...]) -> bool:
     return len(shape) == 3 and shape[0] in (1, 3) and shape[2] not in (1, 3)
 
 
-def image_shape(model: Any, source: str) -> tuple[int, ...] | None:
-    """Height, width and channels, or None if the model takes any size or flat vectors."""
-    shape = declared_input(model, source)[0]
-    sizes = tuple(filter(None, (*shape[1:], shape[0]) if is_channels_first(shape) else shape))
-    return (*sizes, 1)[:3] if len(sizes) == len(shape) > 1 else None
+def described(model: Any, source: str) -> Described:
+    """Without a shape if the model takes any size or flat vectors."""
+    shape, own = declared_input(model, source)[0], model.described if isinstance(model, Bridge) else Described()
+    shape = (*shape[1:], shape[0]) if is_channels_first(shape) else shape
+    whole = (*shape, 1)[:3] if len(shape) > 1 and all(shape) else None
+    return own.model_copy(update={"shape": whole, "channels": shape[2] if len(shape) == 3 else None})
 
 
 def declares_bytes(model: Any, source: str) -> str | None:
@@ -96,8 +130,8 @@ def _suffix(content: bytes, source: str) -> str:
     if zipfile.is_zipfile(BytesIO(content)) and "config.json" in zipfile.ZipFile(BytesIO(content)).namelist():
         return ".keras"
     kind = _OTHER_KINDS.get(Path(source).suffix.casefold())
-    cause = f"this is {kind} file, which cannot be measured yet" if kind else "not a Keras model, or cut short"
-    raise InputError(f"{source}: {cause}; give a whole Keras model, saved as .keras or .h5")
+    cause = f"this is {kind} file, which cannot be read" if kind else "not a Keras model, or cut short"
+    raise InputError(f"{source}: {cause}; give a whole model, saved as .keras, .h5, .pt2 or .onnx")
 
 
 def _config(model: Any) -> str:

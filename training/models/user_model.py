@@ -1,6 +1,6 @@
 """A user's trained classifier, as a layer from [0, 1] images to logits."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
@@ -31,7 +31,7 @@ class UserModel(keras.Layer):
         self._spec = tf.TensorSpec((None, *setting.shape))
         self._path: Route = ()
         try:
-            self._head = self._chosen_head()
+            self.head = self._chosen_head()
             self._are_probabilities = self._find_logits()
         except InputError:
             raise
@@ -48,7 +48,7 @@ class UserModel(keras.Layer):
     def get_config(self) -> dict[str, Any]:
         """All that decides its answers, so that a snapshot's digest does too."""
         described = self._setting.model_dump(mode="json", include={"classifier", "code", "inputs", "shape"})
-        return {"name": self.name, "made_of": described | {"head": self._head}}
+        return {"name": self.name, "made_of": described | {"head": self.head}}
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return shape[0], max(2, self._width)
@@ -65,18 +65,34 @@ class UserModel(keras.Layer):
         return pixels * np.array(inputs.scale, np.float32) + np.array(inputs.offset, np.float32)
 
     def logits(self, fed: Tensor, training: bool = False) -> Tensor:
-        values = self._as_rows(_behind(self._outputs(fed, training)[self._head], self._path))
+        values = self._as_rows(_behind(self._outputs(fed, training)[self.head], self._path))
         if self._are_probabilities:
             return tf.math.log((tf.concat([1 - values, values], -1) if self._width == 1 else values) + _TINY)
         return tf.concat([-values, values], -1) / 2 if self._width == 1 else values
 
-    def _outputs(self, fed: Tensor, training: bool = False) -> dict[str, Tensor]:
+    def as_taken(self, fed: Tensor) -> Tensor:
+        """In the model's own layout and type."""
         if is_channels_first(self._shape):
             fed = tf.transpose(fed, (0, 3, 1, 2))
         elif len(self._shape) in (1, 2):
             fed = tf.reshape(fed, (-1, *self._shape))
-        fed = tf.cast(tf.round(fed), self._type) if "int" in self._type else fed
-        outputs = self.model(fed, training=training)
+        return tf.cast(tf.round(fed), self._type) if "int" in self._type else fed
+
+    def own_output(self, images: Tensor) -> Tensor:
+        """As its callers get it."""
+        return self._outputs(self.fed(images))[self.head]
+
+    def output_kind(self) -> Literal["logits", "probabilities", "logarithms"]:
+        values = np.asarray(self._as_rows(self._outputs(tf.constant(self._wild_probes()))[self.head]), float)
+        shares = _as_probabilities(values)
+        return "logits" if shares is None else "probabilities" if shares is values else "logarithms"
+
+    def _wild_probes(self) -> Array:
+        """Probabilities stay between 0 and 1 whatever comes in."""
+        return np.concatenate([scale * probe_images(self._setting.shape) for scale in (1, -4, 255)])
+
+    def _outputs(self, fed: Tensor, training: bool = False) -> dict[str, Tensor]:
+        outputs = self.model(self.as_taken(fed), training=training)
         if isinstance(outputs, dict):
             return outputs
         outputs = tf.nest.flatten(outputs)
@@ -105,7 +121,7 @@ class UserModel(keras.Layer):
         paths: list[Route] = [()]
 
         def ancestors(fed: Tensor) -> list[Tensor]:
-            tensors = [self._outputs(fed)[self._head]]
+            tensors = [self._outputs(fed)[self.head]]
             for path, tensor in zip(paths, tensors, strict=True):  # Both grow meanwhile, nearest first.
                 for index, earlier in enumerate(tensor.op.inputs if len(path) < _LONGEST_PATH else ()):
                     is_new = earlier.dtype.is_floating and not any(earlier is known for known in tensors)
@@ -115,10 +131,8 @@ class UserModel(keras.Layer):
                         tensors.append(earlier)
             return list(map(self._as_rows, tensors))
 
-        # Probabilities stay between 0 and 1 whatever comes in.
-        probes = np.concatenate([scale * probe_images(self._setting.shape) for scale in (1, -4, 255)])
         graph = tf.function(ancestors, autograph=False).get_concrete_function(self._spec)
-        values = [np.asarray(tensor, float) for tensor in graph(tf.constant(probes))]
+        values = [np.asarray(tensor, float) for tensor in graph(tf.constant(self._wild_probes()))]
         at = 0
         while (shares := _as_probabilities(values[at])) is not None:
             earlier = (n for n in range(at + 1, len(values)) if _gives(values[n], shares))

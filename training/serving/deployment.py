@@ -2,7 +2,6 @@
 
 import math
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,13 @@ from planner.files import Array
 
 from ..artifacts.store import Artifacts
 from ..backend import tf
+from ..memory import fitting_batch
 from ..setting import Networks
+from .exports import Exported, export
 from .loader import Loader
 from .records import Trained
-from .saved_model import write_saved_model
 
 _BATCH_VALUES = 512 * 28 * 28
-_FILE_SUFFIXES = (".keras", ".h5", ".hdf5", ".onnx", ".tflite", ".pb", ".pt", ".pth", ".safetensors", ".zip")
 
 
 def load_defenses(folder: str | os.PathLike[str], *, trust: bool = False) -> dict[str, Any]:
@@ -48,7 +47,7 @@ class Deployment:
         self._names, (self._loader, self._networks) = list(mix), _opened(trained, artifacts)
         self._models = [self._loader.defense(self._networks, name) for name in mix]
         self._thresholds = np.cumsum(list(mix.values()))[:-1]
-        self._batch_size = max(8, _BATCH_VALUES // math.prod(self.image_shape))
+        self._batch_size = fitting_batch(max(8, _BATCH_VALUES // math.prod(self.image_shape)), self.image_shape)
         self._images = tf.TensorSpec((None, *self.image_shape), tf.float32, "images")
 
         def classifier(model: Any) -> Any:
@@ -88,20 +87,9 @@ class Deployment:
         radii = (self._loader.certified_radii(self._networks, name, batch, norm) for batch in batches)
         return np.concatenate([np.zeros(0, np.float32), *radii])
 
-    def export(self, target: str | os.PathLike[str]) -> None:
-        """Write a TensorFlow SavedModel whose `serve(images)` does what `predict` does, on [0, 1] images."""
-        target = Path(target)
-        if target.suffix.casefold() in _FILE_SUFFIXES:
-            raise InputError(f"{target}: an export is a SavedModel folder, not a {target.suffix} file; drop the suffix")
-        if target.exists():
-            raise InputError(f"{target} exists; choose another name")
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
-                write_saved_model(self._models, self._thresholds, self._images, Path(scratch, "model"))
-                Path(scratch, "model").rename(target)
-        except OSError as error:
-            raise InputError(f"{target}: cannot write: {error.strerror}") from error
+    def export(self, target: str | os.PathLike[str]) -> str:
+        """Write a model that needs nothing of ours. The suffix chooses its format. Returns how to use it."""
+        return export(Exported(self._models, self._thresholds, self._loader), Path(target))
 
     def _checked(self, images: Array) -> Array:
         images = images[..., None] if images.ndim == 3 and self.image_shape[-1] == 1 else images

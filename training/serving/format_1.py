@@ -45,7 +45,7 @@ def networks_of(
 
 def stage_keys(setting: Setting, graph: TrainingGraph, train: Images, artifacts: Artifacts) -> dict[str, str]:
     model = np.frombuffer(artifacts.read(setting.classifier), np.uint8) if setting.classifier else None
-    keys = {"data": key_of(train.pixels, train.labels)}
+    keys = {"data": key_of(train.pixels[:], train.labels)}
     for name, stage in graph.stages.items():
         inputs: list[object] = [model] if stage.snapshot else [setting.recipe.seed, setting.recipe.precision]
         keys[name] = key_of(stage.settings, len(setting.class_names), [*inputs, *map(keys.get, ("data", *stage.uses))])

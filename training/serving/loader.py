@@ -31,7 +31,7 @@ class Loader:
         known = [*modules, *(["own"] if setting.code else [])]
         for name in setting.recipe.families.keys() - set(known):
             raise InputError(f"recipe {setting.recipe.name}: families: " + unknown_name("family", name, known))
-        users_own, self._custom_objects = run_user_code(setting)
+        users_own, self.custom_objects = run_user_code(setting)
         built_in = (entry for module in modules.values() for entry in module.catalogue(setting.recipe))
         self.registry = Registry(setting, built_in, users_own)
         self._snapshots = Snapshots(artifacts, {"UserModel": self.user_model})
@@ -43,7 +43,7 @@ class Loader:
     def users_file(self) -> Any:
         assert self.setting.classifier
         content = self.artifacts.read(self.setting.classifier)
-        return open_model(content, str(self.setting.recipe.classifier), self._custom_objects)
+        return open_model(content, str(self.setting.recipe.classifier), self.custom_objects)
 
     def user_model(self) -> UserModel:
         return UserModel(self.users_file(), self.setting)

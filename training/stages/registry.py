@@ -12,6 +12,7 @@ from ..graph import ComponentNode, DefenseNode, FamilyNode, StageNode, TrainingG
 from ..recipe import ADVERSARY
 from ..setting import Setting, stage_of
 from .anytime import Family
+from .anytime.teaching import taught_images
 from .declarations import Component, Defense, Stage
 from .pretrained import Pretrained
 
@@ -36,7 +37,11 @@ class Registry:
         self._own_defenses = [entry.id for entry in users_own if isinstance(entry, Defense)]
 
     def _expanded(self, entries: Iterable[Entry]) -> list[Component | Defense]:
-        return [part for e in entries for part in (e.entries(self.recipe) if isinstance(e, Family) else [e])]
+        return [
+            part
+            for e in entries
+            for part in (e.entries(self.recipe, self.setting.shape) if isinstance(e, Family) else [e])
+        ]
 
     def code_of(self, stage: str) -> list[object] | None:
         """For a stage of the user's own file: that file, and the settings that it may read."""
@@ -86,6 +91,8 @@ class Registry:
                 label=family.label or name,
                 batch_size=family.batch_size_for(self.setting.shape, train_images),
                 outgrows=family.outgrows,
+                trains_users_model="clf" in family.start_from,
+                taught_images=taught_images(self.setting.shape, train_images) if family.teacher else 0,
                 is_certified=family.method.certificate is not None,
             )
             for name, family in self.families.items()

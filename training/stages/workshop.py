@@ -51,7 +51,7 @@ class Workshop:
     @cached_property
     def pixels(self) -> Rows:
         """The training images, as uint8. Only the rows that are taken are read."""
-        return Rows(self.snapshots.artifacts, self._data.pixels)
+        return self._data.rows(self.snapshots.artifacts)
 
     @cached_property
     def labels(self) -> Array:

@@ -98,7 +98,7 @@ class DaskCluster(Executor):
 
     def _inputs(self, task: Task[Any]) -> dict[Digest, Future[bytes]]:
         with self._lock:
-            self._sent = {digest: sent for digest, sent in self._sent.items() if self.store.path(digest).exists()}
+            self._sent = {digest: sent for digest, sent in self._sent.items() if self.store.location(digest).exists()}
             needed = list(filter(self.store.has, digests_in(repr(task))))
             for digest in set(needed) - self._sent.keys():
                 self._sent[digest] = self.client.submit(bytes, self.store.read(digest), key=digest)

@@ -12,7 +12,7 @@ from ..artifacts.digests import Digest, key_of
 from ..datasets.shards import Shards
 from ..effort import Effort
 from ..graph import TrainingGraph
-from ..inputs import Inputs
+from ..inputs import Described, Inputs
 from ..progress import Piece
 from ..setting import Networks, Results, Setting, Value
 
@@ -35,6 +35,8 @@ class Calibration(Value, frozen=True):
     reason: str
     accuracy: float
     """On the sample, in percent."""
+    seconds: float
+    """Of one image's forward pass."""
 
 
 class Attacked(Value, frozen=True):
@@ -85,10 +87,15 @@ class Download(Task[Digest]):
 
 
 @dataclass(frozen=True)
-class FindImageShape(Task[tuple[int, ...] | None]):
-    """Of the user's model."""
-
+class DescribeModel(Task[Described]):
     setting: Setting
+
+
+@dataclass(frozen=True)
+class PackFunction(Task[Digest]):
+    """Run a user's `file.py:function`, and keep the file with the weights that it gave."""
+
+    source: str
 
 
 @dataclass(frozen=True)
@@ -96,7 +103,6 @@ class Calibrate(Task[Calibration]):
     setting: Setting
     sample: Shards
     split: str = "training"
-    """With test images there is no training to protect, so a model without a useful gradient is let through."""
 
 
 @dataclass(frozen=True)
@@ -231,7 +237,7 @@ class PredictRadii(Task[Array]):
 
 
 @dataclass(frozen=True)
-class Export(Task[None]):
+class Export(Task[str]):
     folder: Path
     trust: bool
     target: Path

@@ -22,9 +22,11 @@ from ..attacks.judge import judge
 from ..attacks.targets import examined, is_wrong, targets_of
 from ..backend import keras
 from ..graph import TrainingGraph
+from ..inputs import Described
 from ..models.calibration import calibrate, has_useful_gradient, require_useful_gradient
-from ..models.model_file import image_shape, last_cause
+from ..models.model_file import described, last_cause, packed_function
 from ..models.timing import forward_seconds
+from ..models.user_model import UserModel
 from ..progress import Piece
 from ..serving.deployment import Deployment
 from ..serving.loader import Loader
@@ -42,6 +44,7 @@ keras.config.set_floatx("float32")
 _ARTIFACTS = Artifacts()
 _PERFORMERS: dict[type, Callable[[Any], Any]] = {}
 _loaders: list[Loader] = []
+_opened: dict[object, Any] = {}
 _runners: list[tuple[StageWork, Runner]] = []
 
 
@@ -88,19 +91,35 @@ def _download(task: tasks.Download) -> Digest:
     return _ARTIFACTS.put_arrays(download(task.name))
 
 
-@_performs(tasks.FindImageShape)
-def _find_image_shape(task: tasks.FindImageShape) -> tuple[int, ...] | None:
-    return image_shape(_loader(task.setting).users_file(), str(task.setting.recipe.classifier))
+@_performs(tasks.DescribeModel)
+def _describe_model(task: tasks.DescribeModel) -> Described:
+    return described(_users_file(task.setting), str(task.setting.recipe.classifier))
+
+
+def _users_file(setting: Setting) -> Any:
+    """For those who only look at it. The last is kept, since a large one takes seconds to open."""
+    if (key := (setting.classifier, setting.code)) not in _opened:
+        _opened.clear()
+        _opened[key] = _loader(setting).users_file()
+    return _opened[key]
+
+
+@_performs(tasks.PackFunction)
+def _pack_function(task: tasks.PackFunction) -> Digest:
+    return _ARTIFACTS.put(packed_function(task.source))
 
 
 @_performs(tasks.Calibrate)
 def _calibrate(task: tasks.Calibrate) -> tasks.Calibration:
     sample = task.sample.read(_ARTIFACTS)
-    inputs, reason, accuracy = calibrate(_loader(task.setting).users_file(), task.setting, sample, task.split)
+    model = _users_file(task.setting)
+    inputs, reason, accuracy, seconds = calibrate(model, task.setting, sample, task.split)
     setting = task.setting.model_copy(update={"inputs": inputs})
-    if task.split == "training":
-        require_useful_gradient(_loader(setting).user_model(), str(setting.recipe.classifier), sample)
-    return tasks.Calibration(inputs=inputs, reason=reason, accuracy=100 * accuracy)
+    # A study's distances need a gradient. `evaluate` and `harden`, which holds images out, can search without one.
+    if task.split == "training" and not setting.recipe.hold_out:
+        require_useful_gradient(UserModel(model, setting), str(setting.recipe.classifier), sample)
+    _opened.clear()
+    return tasks.Calibration(inputs=inputs, reason=reason, accuracy=100 * accuracy, seconds=seconds)
 
 
 @_performs(tasks.ListWork)
@@ -267,5 +286,5 @@ def _predict_radii(task: tasks.PredictRadii) -> Array:
 
 
 @_performs(tasks.Export)
-def _export(task: tasks.Export) -> None:
-    _deployment(task.folder, task.trust).export(task.target)
+def _export(task: tasks.Export) -> str:
+    return _deployment(task.folder, task.trust).export(task.target)

@@ -74,7 +74,7 @@ def test_the_digest_of_the_data_ignores_order_and_nothing_else(tmp_path):
 
 
 def test_shards_read_as_one_array(monkeypatch):
-    monkeypatch.setattr(shards, "_SHARD_BYTES", 7 * PIXELS[0].size)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 7 * PIXELS[0].size)
     artifacts, rows = Artifacts(), np.array([29, 0, 7, 6, 7])
     stored = shards.put_images(artifacts, Images(PIXELS, LABELS))
     assert len(stored.pixels) == 5

@@ -21,7 +21,7 @@ def test_an_unmistakable_convention_is_found(scale, offset, name):
 
 def test_the_models_own_layers_settle_its_inputs():
     model = wrapped(lambda x: classifier()(layers.Rescaling(1 / 255)(x)))
-    inputs, reason, _ = calibrate(model, setting(), TRAIN[:50])
+    inputs, reason, *_ = calibrate(model, setting(), TRAIN[:50])
     assert (inputs.name, reason) == ("0..255", "from its Rescaling layer")
 
 
@@ -59,7 +59,15 @@ def test_a_model_that_draws_at_random_is_refused():
         calibrate(wrapped(lambda x: classifier()(Noisy()(x))), setting(inputs="0..1"), TRAIN[:50])
 
 
-@pytest.mark.parametrize(("name", "message"), [("m.onnx", "an ONNX file"), ("m.keras", "not a Keras model")])
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("m.onnx", "cannot be loaded"),
+        ("m.tflite", "a LiteRT file"),
+        ("m.pt2", "not a PyTorch model"),
+        ("m.keras", "not a Keras model"),
+    ],
+)
 def test_other_files_get_a_true_message(name, message):
     with pytest.raises(InputError, match=message):
         open_model(b"\x08\x07\x12\x07pytorch", name, {})

@@ -41,7 +41,9 @@ def test_the_saved_model_runs_without_the_package(cli, deployed, telltale, tmp_p
     np.save(tmp_path / "images.npy", images)
     cli("export", deployed, "--output", tmp_path / "model")
     cli("export", deployed, "--output", tmp_path / "model", status=2)
-    assert "SavedModel folder" in cli("export", deployed, "--output", tmp_path / "m.keras", status=2).stderr
+    assert "SavedModel folder" in cli("export", deployed, "--output", tmp_path / "m.keras", status=2).stderr.replace(
+        "\n", " "
+    )
     assert not (tmp_path / "m.keras").exists()
     code = """
 import sys

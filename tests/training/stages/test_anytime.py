@@ -8,11 +8,13 @@ from recipes import sample
 from planner import load_study
 from planner.training.artifacts.store import Artifacts
 from planner.training.backend import keras, tf
+from planner.training.datasets.arrays import Images
 from planner.training.datasets.shards import put_images
 from planner.training.recipe import Recipe
 from planner.training.serving.loader import Loader
 from planner.training.setting import Setting
 from planner.training.stages.anytime.batches import Batches
+from planner.training.stages.anytime.method import Moment
 from planner.training.stages.anytime.muon import Muon
 
 
@@ -74,3 +76,19 @@ def test_muon_steps_along_the_polar_factor(shape):
     step = (1 - weight.numpy()).ravel()
     assert np.corrcoef(step, (left @ right).ravel())[0, 1] > 0.97
     assert np.sqrt(np.mean(step**2)) == pytest.approx(0.1, rel=0.2)
+
+
+@pytest.mark.parametrize(("norm", "radius", "shrunken"), [("l2", 3.0, 1.0), ("linf", 0.02, 0.02)])
+def test_large_images_train_shrunken_at_the_radius_that_shrinking_leaves(norm, radius, shrunken):
+    artifacts, recipe = Artifacts(), Recipe(evidence={"images": 1}, norm=norm, epsilon=radius, anytime={"dense": [1]})
+    pixels, labels = sample("train", 50)
+    large = Images(pixels.repeat(4, 1).repeat(4, 2)[:, 5:104, 5:104], labels)
+    loader = Loader(Setting(recipe=recipe, shape=(99, 99, 1), class_names=tuple("0123456789")), artifacts)
+    workshop = replace(loader.workshop({}), data=put_images(artifacts, large))
+    learner = loader.registry.stages["dense-trunk-1"].start(workshop).learner
+    assert learner.method.schedule(Moment(1000, radius, None, 0))[0] == pytest.approx(shrunken)
+    deployed = workshop.untrained("dense-1")
+    deployed.set_weights(learner.model.get_weights())
+    assert learner.model(learner.batches.pixels[:9] / 255).numpy() == pytest.approx(
+        deployed(large[:9].scaled()).numpy(), abs=0.03
+    )

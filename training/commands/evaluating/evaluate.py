@@ -71,9 +71,10 @@ def networks_of_file(
     """A model as the one defense, once it is known how to feed it, and `count` test images."""
     table = with_options({"defenses": [UNDEFENDED], "evidence": {"images": 1}}, {**options, "classifier": str(model)})
     recipe = validate(Recipe, table, "")
-    setting, model_shape = users_files(recipe, executor)
+    setting, described = users_files(recipe, executor)
+    recipe = setting.recipe
     # Telling the preprocessing takes more images than a short attack may ask for.
-    test = load_test_images(recipe, downloader(executor), model_shape, max(count, 1000))
+    test = load_test_images(recipe, downloader(executor), described, max(count, 1000))
     setting = setting.model_copy(update={"shape": test.shape, "class_names": test.class_names})
     sample = put_images(executor.store, calibration_sample(test.images[:1000]))
     calibration = executor.run(Calibrate(setting, sample, split="test"))
@@ -113,12 +114,12 @@ def _of_run(
     networks = networks.model_copy(update={"defenses": {n: p for n, p in networks.defenses.items() if n in kept}})
     for digest in digests_in(networks.model_dump_json()):
         executor.store.put(artifacts.read(digest))
-    recipe = validate(Recipe, with_options(setting.recipe.as_table() | {"classes": setting.class_names}, options), "")
+    recipe = validate(Recipe, with_options(setting.recipe.as_table(), options), "")
     original = _training_data(trained, recipe, executor)
     if original and original[0].data == recipe.data:
         images = unused_images(original[1].test, trained.deployed(), recipe)
     else:
-        test = load_test_images(recipe, downloader(executor), setting.shape, 2 * wishes.count)
+        test = load_test_images(recipe, downloader(executor), setting.described(), 2 * wishes.count)
         if test.shape != setting.shape or len(test.class_names) != len(setting.class_names):
             raise InputError(
                 f"{recipe.data}: it has {len(test.class_names)} classes of images shaped {test.shape}, but {path} "
@@ -142,7 +143,7 @@ def _training_data(trained: Trained, given: Recipe, executor: Executor) -> tuple
     for data in dict.fromkeys([given.data, own.data]):
         with suppress(InputError):
             recipe = own.model_copy(update={"data": data})
-            dataset = read_data(recipe, executor, trained.setting.shape)
+            dataset = read_data(recipe, executor, trained.setting.described())
             if dataset.digest == trained.deployed().data or (trained.old_keys and data == own.data):
                 return recipe, dataset
     return None

@@ -45,6 +45,8 @@ def evaluate(
     std: str | float | Sequence[float] | None = None,
     head: str | None = None,
     resize: str | None = None,
+    crop: str | float | None = None,
+    image_size: str | int | Sequence[int] | None = None,
     classes: str | Sequence[str] | None = None,
     code: PathLike | None = None,
     trust: bool = False,
@@ -55,11 +57,15 @@ def evaluate(
     The other keywords are `images`, `time_limit`, `require`, `objective`, `output`, `format`, `examples` and `force`.
     """
     described = {"inputs": inputs, "mean": mean, "std": std, "head": head, "resize": resize, "classes": classes}
+    described |= {"crop": crop, "image_size": image_size}
     options = {name: as_typed(value) for name, value in (described | {"data": data, "code": code}).items()}
     with tempfile.TemporaryDirectory() as scratch:
         if not isinstance(model, str | os.PathLike):
-            if not hasattr(model, "save"):
-                raise InputError(f"model: give a file, a run's folder or a Keras model, not a {type(model).__name__}")
+            if not hasattr(model, "save_weights"):
+                raise InputError(
+                    f"model: give a file, a run's folder or a Keras model, not a {type(model).__name__}. "
+                    "For PyTorch, save it with torch.export, or name a function that returns it: model.py:load"
+                )
             model.save(model := Path(scratch, "model.keras"))
         path, radii = Path(model), _listed(epsilon)
         return _delivered(lambda wishes: evaluate_path(path, options, norm, radii, wishes, trust=trust), **delivery)

@@ -44,7 +44,7 @@ def verify(
         recipe = Recipe(**with_options(setting.recipe.as_table(), {"data": data}))
         networks = trained.networks(lambda setting: executor.run(ListWork(setting, 1)))
         subject = replace(deployed_subject(path, trained, networks), data=recipe.data_name)
-        dataset = read_data(recipe, executor, setting.shape)
+        dataset = read_data(recipe, executor, setting.described())
         wider = recipe.defenses and (*recipe.defenses, _SURROGATE, UNDEFENDED)
         widened = setting.model_copy(update={"recipe": setting.recipe.model_copy(update={"defenses": wider})})
         stages = StageCache(project_of(widened, dataset, folder, executor))

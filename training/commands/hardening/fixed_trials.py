@@ -19,6 +19,7 @@ class FixedTrials:
     """Each is trained whole or not at all, and then scored as a snapshot is."""
 
     NAMES = ("squeeze", "pca", "ae", "none", "dae", "hl", "cascade")
+    WITHOUT_THE_MODEL = ("pca",)
 
     def __init__(self, scorer: Scorer, budget: Budget, names: Sequence[str]) -> None:
         self.scorer, self.budget, self.stages = scorer, budget, StageCache(scorer.project)
@@ -32,12 +33,12 @@ class FixedTrials:
         networks = self.stages.networks()
         return {name: score for name in (UNDEFENDED, *self.names) if (score := self.scorer.known(networks, name))}
 
-    def score_users_model(self) -> None:
-        try:
-            with self.budget.spent_on("scoring your model"):
+    def score_users_model(self, *, has_time: bool) -> None:
+        if has_time:
+            with self.budget.spent_on("scoring your model"), suppress(OutOfTime):
                 self.scorer.score(self.stages.networks(), UNDEFENDED, max(5, _USERS_SHARE * self.budget.seconds))
-        except OutOfTime:
-            self.reasons[UNDEFENDED] = "attacking it on the held-out images takes too long"
+        if UNDEFENDED not in self.scores():
+            self.reasons[UNDEFENDED] = "attacking it takes too long for this budget; `planner evaluate` does that"
 
     def try_those_that_fit(self, image_seconds: float, overhead: float, left: float) -> None:
         """`image_seconds` is an adversarial step's time per image, and `overhead` that of scoring a defense."""

@@ -17,7 +17,20 @@ from ..project import Workers
 from .budget import Budget
 from .harden import harden as harden_into
 
-_RECIPE_OPTIONS = ("classifier", "norm", "epsilon", "inputs", "mean", "std", "head", "resize", "classes", "code")
+_RECIPE_OPTIONS = (
+    "classifier",
+    "norm",
+    "epsilon",
+    "inputs",
+    "mean",
+    "std",
+    "head",
+    "resize",
+    "crop",
+    "image_size",
+    "classes",
+    "code",
+)
 
 
 def harden(

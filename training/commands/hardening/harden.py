@@ -126,6 +126,8 @@ def _settled(project: Project, *, has_radius: bool) -> Project:
 def _named(families: Sequence[str], project: Project, request: Request) -> list[str]:
     if "fine-tuned" in map(folded, families) and not project.recipe.classifier:
         raise InputError("--family: fine-tuned trains your model further; name it with --classifier")
+    if "fine-tuned" in map(folded, families) and project.recipe.model_kind == "onnx":
+        raise InputError("--family: an ONNX model cannot be trained further; name the model that it was exported from")
     known = Roster("family", {name: node.label for name, node in project.graph.families.items()})
     named = [known.id(name, "--family") for name in families]
     for name in named:
@@ -182,7 +184,9 @@ def _verified(race: Race, output: Path, *, is_hurried: bool) -> Evaluation:
     trained = Trained(output, project.folder.store, trust=True)
     subject = deployed_subject(output, trained, deployed.networks)
     known = race.fixed.stages.networks()
-    defenses = {name: parts for name, parts in known.defenses.items() if name == UNDEFENDED}
+    defenses = {
+        name: parts for name, parts in known.defenses.items() if name == UNDEFENDED and race.has_scored_users_model
+    }
     defenses |= {deployed.name: deployed.networks.defenses[deployed.name]}
     networks = deployed.networks.model_copy(
         update={"defenses": defenses, "stages": known.stages | deployed.networks.stages}

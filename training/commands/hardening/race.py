@@ -15,6 +15,7 @@ from .ladder import Ladder
 from .publishing import Deployed, publish
 from .scoring import Score, Scorer
 from .strategy import Move, Standing, decide
+from .users_model import UsersModel
 
 VERIFIED_IMAGES = 1000
 REPORT_SECONDS = 1.5
@@ -35,11 +36,18 @@ class Race:
     ) -> None:
         self.scorer, self.budget, self.request, self._study = scorer, budget, request, study
         self.executor, self._wants_proof = scorer.project.executor, request.objective == "certified"
-        self.fixed = FixedTrials(scorer, budget, () if only or self._wants_proof else FixedTrials.NAMES)
+        self._users_model = UsersModel(scorer.project, len(scorer.images), budget.seconds)
+        names = FixedTrials.NAMES if self._users_model.can_be_attacked else FixedTrials.WITHOUT_THE_MODEL
+        self.fixed = FixedTrials(scorer, budget, () if only or self._wants_proof else names)
         # A certified network holds less under attack than one that is trained against attacks.
         known = scorer.project.graph.families
         usual = [name for name, node in known.items() if node.is_certified == self._wants_proof]
-        families = [name for name in known if name in (only or usual)]
+        self._too_slow = {
+            known[name].label: obstacle
+            for name in usual
+            if not only and not rungs.get(name) and (obstacle := self._users_model.obstacle(known[name]))
+        }
+        families = [name for name in known if name in (only or usual) and known[name].label not in self._too_slow]
         self.ladders = {name: Ladder(name, rungs.get(name, ()), scorer, budget, on_change) for name in families}
         self.deployed: Deployed | None = None
         self._scores: dict[str, Score] = {}
@@ -48,7 +56,7 @@ class Race:
 
     def run(self) -> None:
         if self.scorer.project.recipe.classifier:
-            self.fixed.score_users_model()
+            self.fixed.score_users_model(has_time=self._users_model.can_be_attacked)
         self._publish(self.fixed, *self.ladders.values())
         restart = self.budget.start_up_seconds
         for ladder in self.ladders.values():
@@ -84,13 +92,17 @@ class Race:
     def outcomes(self) -> dict[str, str]:
         """By each option's label, how it fared."""
         labels = {name: node.label for name, node in self.fixed.stages.graph.defenses.items()}
-        told = {self.ladders[name].node.label: reason for name, reason in self._reasons.items()}
+        told = self._too_slow | {self.ladders[name].node.label: reason for name, reason in self._reasons.items()}
         for name, score in self.fixed.scores().items():
             figure = self.scorer.percent(score, self.request.objective)
             told[labels[name]] = (
                 "it has no certificate" if self._wants_proof else f"it holds {figure:.1f}% of the held-out images"
             )
         return told | {labels[name]: reason for name, reason in self.fixed.reasons.items()}
+
+    @property
+    def has_scored_users_model(self) -> bool:
+        return UNDEFENDED in self.fixed.scores()
 
     def _left(self) -> float:
         """For training and scoring."""

@@ -22,7 +22,7 @@ from planner.study.manifest import as_line
 from planner.study.matrix import Matrix, as_text_cell
 from planner.study.names import Roster
 
-from ...datasets.arrays import Images
+from ...datasets.arrays import MAX_DATA_BYTES, Images
 from ..project import Project, fed_as
 from ..stage_cache import StageCache
 from .measurements import Measurements
@@ -162,7 +162,9 @@ def provenance(stages: StageCache, images: int) -> dict[str, Any]:
     recipe, data, machine = project.recipe, project.data, project.machine
     progress = list(map(stages.progress, stages.graph.stages))
     # The command's own process holds the images, twice while it shuffles them.
-    memory = 1.5 * max(stage.memory_bytes for stage in progress) + 2 * data.train.pixels.nbytes
+    memory = 1.5 * max(stage.memory_bytes for stage in progress) + 2 * min(
+        math.prod(data.train.pixels.shape), MAX_DATA_BYTES
+    )
     return _present(
         command=f"planner measure --recipe {RECIPE} --output DIR",
         recipe=recipe.name,

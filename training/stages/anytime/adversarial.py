@@ -30,6 +30,10 @@ class Adversarial(Method):
 
     def __init__(self, model: Any, workshop: Workshop, *, weight_decay: float, is_inherited: bool) -> None:
         self._model, self._norm, self._values = model, workshop.threat.norm, math.prod(workshop.shape)
+        # An even change to a block of pixels is the shortest that moves its mean so far.
+        self._shrinking = self._norm.lengths(np.ones(math.prod(model.input_shape[1:]))) / self._norm.lengths(
+            np.ones(self._values)
+        )
         compile_silu_gradients(model)
         # A user's network may hide its gradient.
         self._target = examined(model, workshop.shape).model if is_inherited else model
@@ -43,13 +47,14 @@ class Adversarial(Method):
         # A cooldown keeps its trunk's attack, so that its time can be foreseen.
         attack_steps = 1 + int(change > small) + (moment.epochs > _MANY_EPOCHS)
         ramp = min(1, 0.3 + moment.number / _RAMP_STEPS) if moment.cooled is None else 1
-        return [ramp * moment.radius, attack_steps]
+        return [ramp * moment.radius * self._shrinking, attack_steps]
 
     def step(self, images: Tensor, labels: Tensor, at: Pace) -> None:
         radius, attack_steps = at.schedule
         examples = perturb(self._target, images, labels, Threat(self._norm, radius), tf.cast(attack_steps, tf.int32))
         with tf.GradientTape() as tape:
-            loss = forgiving_loss(self._model(examples, training=True), labels, at.forgiveness)
+            logits = self._model(examples, training=True)
+            loss = forgiving_loss(logits, labels if at.soft_labels is None else at.soft_labels, at.forgiveness)
         self._optimizer.apply(tape.gradient(loss, self._model.trainable_variables), at.rate, at.number)
 
     def deployed(self, weights: list[Array]) -> list[Array]:

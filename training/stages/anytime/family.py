@@ -11,14 +11,17 @@ from planner.files import Arrays
 from ... import revisions
 from ...artifacts.digests import key_of
 from ...backend import keras, precision
+from ...memory import fitting_batch
 from ...recipe import Recipe, Rung, snapshot_name, trunk_name
 from ...setting import stage_of
 from ..declarations import Component, Defense
 from ..workshop import Workshop
 from .adversarial import Adversarial
-from .batches import Batches
+from .batches import Batches, Pixels
 from .learner import Learner
 from .method import Method, Moment
+from .shrinking import Shrunken, shrink_factor, split_off_shrinking
+from .teaching import soft_labels
 
 _WARM_UP_STEPS = 20
 _BATCH_VALUES, _LEAST_BATCHES = 256 * 48 * 48 * 3, 12
@@ -47,13 +50,23 @@ class Family:
     """A smaller family. `harden` turns to this one where the budget is more than that one can use."""
     revision: int = 1
     method: type[Method] = Adversarial
+    shrinks: bool = False
+    """Whether its first layer averages large images down, by `shrink_factor`."""
+    teacher: str | None = None
+    """A trained part whose answers it learns beside the labels."""
 
-    def entries(self, recipe: Recipe) -> Iterator[Component | Defense]:
+    def shrink(self, shape: tuple[int, ...]) -> int:
+        return shrink_factor(shape) if self.shrinks and shape else 1
+
+    def entries(self, recipe: Recipe, shape: tuple[int, ...]) -> Iterator[Component | Defense]:
         """For each rung of the recipe: a piece of trunk, its cooldown, and the snapshot as a defense."""
         label, done = self.label or self.id, 0
         for number, rung in enumerate(recipe.anytime.get(self.id, ()), start=1):
             after = trunk_name(self.id, number - 1) if done else None
-            name, how = snapshot_name(self.id, number), (rung.stretch * recipe.radius, recipe.class_balance)
+            name, how = (
+                snapshot_name(self.id, number),
+                (rung.stretch * recipe.radius, recipe.class_balance, self.shrink(shape)),
+            )
             trunk = _Segment(trunk_name(self.id, number), name, self, after, done, rung.steps - done, *how)
             done = rung.steps
             cooldown = replace(
@@ -64,8 +77,9 @@ class Family:
             yield Defense(name, [name], f"{label} {number}", self._about(rung), label, self.method.certificate)
 
     def batch_size_for(self, shape: tuple[int, ...], images: int) -> int:
+        shape = (*(math.ceil(side / self.shrink(shape)) for side in shape[:2]), *shape[2:])
         most = min(_BATCH_VALUES // math.prod(shape), images // _LEAST_BATCHES // 16 * 16)
-        return min(self.batch_size, images, max(16, most))
+        return min(self.batch_size, images, max(fitting_batch(16, shape), most))
 
     def weight_decay_for(self, images: int) -> float:
         """Few images need more, but it would wipe out what a trained network brings along."""
@@ -88,6 +102,7 @@ class _Segment:
     steps: int
     radius: float
     balance: float
+    shrink: int
     decay: int = 0
     """The steps over which the rate falls to zero. A trunk has none."""
 
@@ -97,14 +112,15 @@ class _Segment:
 
     @property
     def uses(self) -> list[str]:
-        return [*map(stage_of, self.family.start_from), *filter(None, [self.after])]
+        return [*map(stage_of, self.family.start_from), *filter(None, [self.family.teacher, self.after])]
 
     @property
     def build(self) -> Callable[[Workshop], Any] | None:
         return self.family.build if self.is_cooldown else None
 
     def identity(self) -> object:
-        return [_settings(self.family), self.first, self.steps, self.decay, self.radius, self.balance]
+        shrunken = [self.shrink] if self.shrink > 1 else []
+        return [_settings(self.family), self.first, self.steps, self.decay, self.radius, self.balance, *shrunken]
 
     def revisions(self) -> tuple[int, ...]:
         return revisions.ANYTIME, self.family.revision
@@ -129,15 +145,20 @@ def _settings(family: Family) -> list[object]:
 def _new_learner(family: Family, workshop: Workshop) -> Learner:
     seed, count = (workshop.recipe.seed + zlib.crc32(family.id.encode())) % 2**31, len(workshop.labels)
     size = family.batch_size_for(workshop.shape, count)
-    batches = Batches(workshop.pixels, workshop.labels, size, seed, workshop.recipe.class_balance)
     inherited = [weight for part in family.start_from for weight in workshop.part(part).get_weights()]
     keras.utils.set_random_seed(seed)
     with precision("float32" if family.method.is_float32 else workshop.precision):
         model = family.build(workshop)
     if inherited:
         model.set_weights(inherited)
+    pixels: Pixels = workshop.pixels
+    if family.shrink(workshop.shape) > 1:
+        shrinking, model = split_off_shrinking(model)
+        pixels = Shrunken(workshop.pixels, shrinking)
+    batches = Batches(pixels, workshop.labels, size, seed, workshop.recipe.class_balance)
     method = family.method(model, workshop, weight_decay=family.weight_decay_for(count), is_inherited=bool(inherited))
-    return Learner(model, method, batches, family.forgiveness)
+    taught = soft_labels(workshop.part(family.teacher), workshop) if family.teacher else None
+    return Learner(model, method, batches, family.forgiveness, taught)
 
 
 _learners: dict[str, Learner] = {}
@@ -146,7 +167,7 @@ _learners: dict[str, Learner] = {}
 def _learner(family: Family, workshop: Workshop) -> Learner:
     """The last few are kept, since tracing takes as long as a short trial."""
     setting, recipe = workshop.setting, workshop.recipe
-    inherited = [workshop.results.get(stage_of(part)) for part in family.start_from]
+    inherited = [workshop.results.get(stage_of(part)) for part in (*family.start_from, family.teacher) if part]
     how = recipe.seed, recipe.norm, recipe.class_balance, recipe.families, workshop.precision
     key = key_of(_settings(family), how, workshop.data, inherited, setting.code, setting.class_names)
     _learners[key] = _learners.pop(key) if key in _learners else _new_learner(family, workshop)

@@ -54,6 +54,7 @@ class Pace:
     full_forgiveness: float
     schedule: Sequence[Tensor]
     """As the method gave it."""
+    soft_labels: Tensor | None
 
     @property
     def forgiveness(self) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 
 from planner.files import Array
 
-from ..backend import keras, tf
+from ...backend import keras, tf
 
 
 def write_saved_model(models: Sequence[Any], thresholds: Array, images: Any, folder: Path) -> None:
