@@ -45,5 +45,5 @@ def saved(module, path, shape=(1, 1, 14, 14), **options):
         elif path.suffix == ".onnx":
             torch.onnx.export(module, example, path, **{"dynamo": False} | options)
         else:
-            torch.jit.trace(module, example).save(path)
+            torch.jit._trace.trace(module, example).save(path)
     return path

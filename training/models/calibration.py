@@ -92,12 +92,12 @@ def calibrate(
     stated = stated_inputs(setting.recipe, setting.shape[-1]) or own_inputs
     named = [inputs for inputs in CONVENTIONS.values() if len(inputs.offset) in (1, setting.shape[-1])]
     tried = [feed(inputs) for inputs in ([stated] if stated else named)]
-    _check_classes(tried, setting, source, split)
     again = np.nan_to_num(answers(batches[0], tried[0].inputs).astype(float), posinf=1e30, neginf=-1e30)
     if not np.allclose(again, tried[0].logits[: len(again)], atol=1e-4 * tried[0].spread):
         raise InputError(f"{source}: its answers vary between calls; a layer may be called with training=True")
     if isinstance(model, Bridge):
         model.require_own_answers(np.asarray(layer.as_taken(layer.fed(images[:4], tried[0].inputs))), source)
+    _check_classes(tried, setting, source, split)
     if stated:
         return stated, "from its configuration" if stated == own_inputs else "as stated", tried[0].accuracy, min(paces)
 

@@ -108,7 +108,7 @@ def test_rounding_and_a_saturated_softmax_are_seen_through(tmp_path, name):
     inner, sample = ported(tmp_path), images("test", 16)
     whole = nn.Sequential(Around(lambda x: torch.round(7 * x) / 7), inner, Around(lambda x: (40 * x).softmax(1)))
     model = UserModel(opened(saved(whole.eval(), tmp_path / name)), setting(inputs="0..1"))
-    wanted = 40 * inner(torch.tensor(np.round(7 * sample.scaled()) / 7).permute(0, 3, 1, 2).contiguous())
+    wanted = 40 * inner(torch.tensor(np.round(7 * sample.scaled()) / 7).reshape(-1, 1, 14, 14))
     assert model(sample.scaled()).numpy() == pytest.approx(wanted.detach().numpy(), abs=1e-2)
     from planner.training.attacks.targets import examined
 

@@ -98,7 +98,12 @@ class _Graph:
 
                 def reference(stand_ins: dict[str, Array], proto: Any = proto) -> list[Array]:
                     feeds = {name: known[name] for name in proto.input if name and name not in stand_ins} | stand_ins
-                    return ReferenceEvaluator(proto, opsets=opsets).run(None, feeds)
+                    # Given a bare node, the evaluator would ignore the opset.
+                    ends = (
+                        [onnx.helper.make_empty_tensor_value_info(name) for name in names]
+                        for names in (feeds, proto.output)
+                    )
+                    return ReferenceEvaluator(onnx.helper.make_graph([proto], "", *ends), opsets).run(None, feeds)
 
                 if not taken or proto.op_type in ("Shape", "Size"):
                     made = reference({name: np.zeros(live[name].shape[1:]) for name in taken})

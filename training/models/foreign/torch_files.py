@@ -38,8 +38,8 @@ def open_torch(content: bytes, source: str) -> TorchModel:
                 return open_classifier(Path(folder), source)
         if "archive_format" in names:
             return _exported(torch.export.load(io.BytesIO(content)), source)
-        if "constants.pkl" in names:
-            return TorchModel(torch.jit.load(io.BytesIO(content), "cpu"))
+        if "constants.pkl" in names:  # PyTorch 2.16 still reads TorchScript, but has dropped the public name.
+            return TorchModel(torch.jit._serialization.load(io.BytesIO(content), "cpu"))
     if "data.pkl" not in names and not _is_safetensors(content) and not content.startswith(b"\x80\x02"):
         raise InputError(f"{source}: not a PyTorch model, or cut short")
     name = Path(source).name

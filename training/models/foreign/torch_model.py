@@ -66,7 +66,7 @@ class TorchModel(Bridge):
         # In a closure, since Keras would wrap a module that it finds on a layer.
         self.module, self._batch = (lambda: module), batch
         self._shape = shape
-        self._lock, self._tickets = threading.Lock(), itertools.count()
+        self._turn, self._tickets = threading.Lock(), itertools.count()
         self._kept: Any = None
         self._habits: Any = None
         for number, parameter in enumerate(module.parameters()):
@@ -83,12 +83,12 @@ class TorchModel(Bridge):
         @tf.custom_gradient
         def bridged(images: Tensor, *trained: Tensor) -> tuple[Tensor, Any]:
             def forward(images: Array, *values: Array) -> tuple[Array, Array]:
-                with self._lock:
+                with self._turn:
                     self._take(values)
                     return self._forward(images, keeps=is_differentiated.is_set(), trains=training)
 
             def backward(images: Array, ticket: Array, upstream: Array) -> list[Array]:
-                with self._lock:
+                with self._turn:
                     return self._backward(images, ticket, upstream, trains=training)
 
             def gradient(upstream: Tensor) -> list[Tensor]:
@@ -130,10 +130,10 @@ class TorchModel(Bridge):
 
     def trained_module(self) -> Any:
         """With the layer's weights, laid out as PyTorch usually has them."""
-        with self._lock:
+        with self._turn:
             self._take([weight.numpy() for weight in self.weights])
             for parameter in self.module().parameters():
-                parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
+                parameter.data = _in_usual_order(parameter.data)
         return self.module()
 
     def _first_pass(self, shape: tuple[int, ...]) -> _Habits:
@@ -142,6 +142,7 @@ class TorchModel(Bridge):
         def tried(*, any_strides: bool) -> _Habits:
             self._habits = _Habits({}, {}, needs_watching=True, takes_any_strides=any_strides)
             try:
+                self._take([_as_rows(parameter.detach()).numpy() for parameter in self.module().parameters()])
                 with torch.no_grad(), _Watch() as watch:
                     heads = _heads(self.module()(self._tensor(torch.rand(self._batch or 2, *shape))))
             finally:
@@ -156,13 +157,13 @@ class TorchModel(Bridge):
 
     def _tensor(self, images: Any) -> Any:
         images = images.permute(0, 3, 1, 2) if self.takes_channels_first else images
-        return images if self._habits.takes_any_strides else images.contiguous()
+        return images if self._habits.takes_any_strides else _in_usual_order(images)
 
     def _take(self, weights: Any) -> None:
         self._kept = None
         for parameter, rows in zip(self.module().parameters(), weights, strict=True):
             values = _from_rows(torch.from_numpy(np.require(rows, requirements="W")), parameter.shape)
-            parameter.data = values if self._habits and self._habits.takes_any_strides else values.contiguous()
+            parameter.data = values if self._habits and self._habits.takes_any_strides else _in_usual_order(values)
 
     def _forward(self, images: Array, *, keeps: bool, trains: bool) -> tuple[Array, Array]:
         for parameter in self.module().parameters():
@@ -210,3 +211,8 @@ def _as_rows(weight: Any) -> Any:
 
 def _from_rows(rows: Any, shape: Any) -> Any:
     return rows.reshape(shape[0], *shape[2:], shape[1]).permute(0, 3, 1, 2) if len(shape) == 4 else rows
+
+
+def _in_usual_order(values: Any) -> Any:
+    """With one channel, `contiguous` would leave strides that make every later tensor channels-last."""
+    return values.clone(memory_format=torch.contiguous_format)
