@@ -102,7 +102,7 @@ def _steps_of(layer: Any, shape: tuple[int, ...]) -> list[Step]:
     if kind in (layers.Flatten, layers.Reshape, layers.Dropout):
         return []
     if kind is layers.Rescaling and np.ndim(layer.scale) == np.ndim(layer.offset) == 0:
-        scale, offset = np.float32([[layer.scale]]), np.float32([layer.offset])
+        scale, offset = np.array([[layer.scale]], np.float32), np.array([layer.offset], np.float32)
         return [Affine(scale.astype(float), offset.astype(float), places.reshape(-1, 1))]
     if kind is layers.PReLU and np.isfinite(slopes := np.asarray(layer.alpha, np.float64)).all():
         return [Kink(np.broadcast_to(slopes, shape).ravel())]

@@ -73,7 +73,13 @@ def examine(model: Model, shape: tuple[int, ...]) -> Examined:
     for bridges in graph.ways_across(probes):
         bridged = graph.copy(bridges, [graph.output]) if bridges else None
         candidate = (lambda images, run=bridged: run(images)[0]) if bridged else model
-        best = max(best, (gradient_fit(candidate, probes), candidate, bridges), key=lambda found: found[0])
+        try:
+            fit = gradient_fit(candidate, probes)
+        except TypeError:  # A custom gradient that keeps tensors of its own graph does not work in a copy.
+            if best[0] >= 0:
+                break
+            candidate, fit = model, gradient_fit(model, probes)
+        best = max(best, (fit, candidate, bridges), key=lambda found: found[0])
         if best[0] > _GOOD_FIT:
             break
     _, chosen, bridges = best

@@ -4,10 +4,10 @@ from classifiers import SHAPE, classifier, images, layers, setting, wrapped
 
 from planner import InputError
 from planner.training import attacks
-from planner.training.attacks.targets import targets_of
+from planner.training.attacks.targets import examined, targets_of
 from planner.training.backend import keras, precision, tf
 from planner.training.datasets.arrays import Images
-from planner.training.models.calibration import calibrate
+from planner.training.models.calibration import calibrate, has_useful_gradient
 from planner.training.models.model_file import open_model
 from planner.training.models.networks import BitDepth, chain
 
@@ -62,7 +62,7 @@ def test_a_model_that_draws_at_random_is_refused():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("m.onnx", "cannot be loaded"),
+        ("m.onnx", "has 0 inputs"),
         ("m.tflite", "a LiteRT file"),
         ("m.pt2", "not a PyTorch model"),
         ("m.keras", "not a Keras model"),
@@ -101,6 +101,17 @@ def test_grouped_convolutions_meet_few_batch_sizes():
     for count in range(1, 14):
         assert target.predict(batch[:count])[:, 0] == pytest.approx(wanted[:count], abs=1e-5)
     assert sizes == {4, 8, 16}
+
+
+def test_a_custom_gradient_behind_rounding_is_kept():
+    @tf.custom_gradient
+    def squared(x):
+        return x * x, lambda upstream: 2 * x * upstream
+
+    def model(x):
+        return classifier()(squared(BitDepth(4)(x)))
+
+    assert has_useful_gradient(examined(model, SHAPE).model, TRAIN)
 
 
 def test_coarse_rounding_inside_a_model_is_attacked_like_the_squeeze_defense():

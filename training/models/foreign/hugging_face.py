@@ -51,7 +51,7 @@ def _geometry(settings: dict[str, Any]) -> tuple[tuple[Any, Any], Described]:
     if cropped and side:
         shape, share = (cropped["height"], cropped["width"]), min(1, cropped["height"] / side)
     elif size.get("shortest_edge"):
-        shape, share = (side, side), (share if side < _UNCROPPED_SIDE else None) if share else 1
+        shape, share = (side, side), None if share and size["shortest_edge"] >= _UNCROPPED_SIDE else share or 1
     else:
         shape, share = (size.get("height"), size.get("width")), None
     return shape, Described(resize=_RESAMPLING.get(settings.get("resample", 2), "bicubic"), crop=share)

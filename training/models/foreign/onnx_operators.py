@@ -96,7 +96,7 @@ def _margins(node: Node, window: Sequence[int]) -> list[tuple[int, int]]:
     for at, (side, size, stride) in enumerate(zip(node.shape[2:], window, node.get("strides", [1, 1]), strict=True)):
         if how.startswith("SAME"):
             total = max(0, (math.ceil(side / stride) - 1) * stride + size - side)
-            pairs[at] = (total // 2, total - total // 2)[:: 1 if how == "SAME_UPPER" else -1]
+            pairs[at] = (total // 2, (total + 1) // 2) if how == "SAME_UPPER" else ((total + 1) // 2, total // 2)
         elif node.get("ceil_mode") and (more := -(side + sum(pairs[at]) - size) % stride) + pairs[at][1] < size:
             pairs[at] = pairs[at][0], pairs[at][1] + more
     return [(0, 0), *pairs, (0, 0)]

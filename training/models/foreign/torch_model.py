@@ -76,15 +76,15 @@ class TorchModel(Bridge):
     def call(self, inputs: Tensor, training: bool = False) -> dict[str, Tensor]:
         """Weights get a gradient only in training, since attacks would pay double for it."""
         habits = self._habits = self._habits or self._first_pass(tuple(inputs.shape[1:]))
-        weights = [tf.convert_to_tensor(weight.value) for weight in self.weights]
+        weights = [tf.convert_to_tensor(weight.value) for weight in self.weights] if training else []
         # A graph asks for its gradient before it ever runs, so a pass knows whether to keep what that needs.
         is_differentiated = threading.Event()
 
         @tf.custom_gradient
         def bridged(images: Tensor, *trained: Tensor) -> tuple[Tensor, Any]:
-            def forward(images: Array, *values: Array) -> tuple[Array, Array]:
+            def forward(images: Array) -> tuple[Array, Array]:
                 with self._turn:
-                    self._take(values)
+                    self._follow()
                     return self._forward(images, keeps=is_differentiated.is_set(), trains=training)
 
             def backward(images: Array, ticket: Array, upstream: Array) -> list[Array]:
@@ -97,10 +97,10 @@ class TorchModel(Bridge):
                 slopes = tf.numpy_function(backward, [images, ticket, upstream], [tf.float32] * len(given))
                 return list(map(tf.ensure_shape, tf.nest.flatten(slopes), (v.shape for v in given), strict=True))
 
-            outputs, ticket = tf.numpy_function(forward, [images, *(trained or weights)], [tf.float32, tf.int64])
+            outputs, ticket = tf.numpy_function(forward, [images], [tf.float32, tf.int64])
             return tf.ensure_shape(outputs, (images.shape[0], sum(habits.widths.values()))), gradient
 
-        heads = tf.split(bridged(inputs, *(weights if training else ())), list(habits.widths.values()), 1)
+        heads = tf.split(bridged(inputs, *weights), list(habits.widths.values()), 1)
         # Last activations are applied here, where the logits behind them can be found.
         return {
             name: _ACTIVATIONS[activation](values) if activation else values
@@ -131,7 +131,7 @@ class TorchModel(Bridge):
     def trained_module(self) -> Any:
         """With the layer's weights, laid out as PyTorch usually has them."""
         with self._turn:
-            self._take([weight.numpy() for weight in self.weights])
+            self._follow()
             for parameter in self.module().parameters():
                 parameter.data = _in_usual_order(parameter.data)
         return self.module()
@@ -142,7 +142,7 @@ class TorchModel(Bridge):
         def tried(*, any_strides: bool) -> _Habits:
             self._habits = _Habits({}, {}, needs_watching=True, takes_any_strides=any_strides)
             try:
-                self._take([_as_rows(parameter.detach()).numpy() for parameter in self.module().parameters()])
+                self._follow()
                 with torch.no_grad(), _Watch() as watch:
                     heads = _heads(self.module()(self._tensor(torch.rand(self._batch or 2, *shape))))
             finally:
@@ -159,10 +159,13 @@ class TorchModel(Bridge):
         images = images.permute(0, 3, 1, 2) if self.takes_channels_first else images
         return images if self._habits.takes_any_strides else _in_usual_order(images)
 
-    def _take(self, weights: Any) -> None:
+    def _follow(self) -> None:
+        """Point the module at the layer's weights as they are now, without copying them."""
         self._kept = None
-        for parameter, rows in zip(self.module().parameters(), weights, strict=True):
-            values = _from_rows(torch.from_numpy(np.require(rows, requirements="W")), parameter.shape)
+        for parameter, weight in zip(self.module().parameters(), self.weights, strict=True):
+            with tf.init_scope():
+                rows = tf.raw_ops.ReadVariableOp(resource=weight.value.handle, dtype=tf.float32)
+            values = _from_rows(torch.from_dlpack(rows).cpu(), parameter.shape)
             parameter.data = values if self._habits and self._habits.takes_any_strides else _in_usual_order(values)
 
     def _forward(self, images: Array, *, keeps: bool, trains: bool) -> tuple[Array, Array]:
@@ -174,9 +177,9 @@ class TorchModel(Bridge):
             for part in given.split(size):
                 whole = part if len(part) == size else part[torch.arange(size) % len(part)]
                 with _Watch() if self._habits.needs_watching else nullcontext() as watch:
-                    heads = _heads(self.module()(self._tensor(whole))).values()
-                heads = [watch.behind(values)[1] if watch else values for values in heads]
-                rows.append(torch.cat([values.reshape(size, -1) for values in heads], 1)[: len(part)])
+                    heads = _heads(self.module()(self._tensor(whole)))
+                bare = [watch.behind(values)[1] if watch else values for values in heads.values()]
+                rows.append(torch.cat([values.reshape(size, -1) for values in bare], 1)[: len(part)])
             outputs = torch.cat(rows).float()
         self._kept = (ticket, given, outputs) if keeps else None
         return outputs.detach().numpy().copy(), np.array(ticket, np.int64)

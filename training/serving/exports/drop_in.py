@@ -33,7 +33,7 @@ class DropIn:
         """The user's model, if the defense ends in it."""
         self.own = own = self.last or (loader.user_model() if setting.classifier else None)
         # On the grid of 256 levels, which a model of bytes can be given, and off the edges at which defenses round.
-        self._probes = np.float32(np.rint(255 * probe_images(self._shape)) / 255)
+        self._probes = np.rint(255 * probe_images(self._shape)) / 255
         self.examples = self._probes if own is None else np.asarray(own.as_taken(own.fed(self._probes)))
         if own and isinstance(own.model, Bridge):
             self.examples = own.model.as_own(self.examples)

@@ -47,7 +47,7 @@ class Adversarial(Method):
         # A cooldown keeps its trunk's attack, so that its time can be foreseen.
         attack_steps = 1 + int(change > small) + (moment.epochs > _MANY_EPOCHS)
         ramp = min(1, 0.3 + moment.number / _RAMP_STEPS) if moment.cooled is None else 1
-        return [ramp * moment.radius * self._shrinking, attack_steps]
+        return [ramp * moment.radius * float(self._shrinking), attack_steps]
 
     def step(self, images: Tensor, labels: Tensor, at: Pace) -> None:
         radius, attack_steps = at.schedule

@@ -24,8 +24,8 @@ def soft_labels(teacher: Any, workshop: Workshop) -> Array:
     """For the first training images. Where the teacher errs, the label stands alone."""
     targets, count = targets_of([teacher], workshop.shape), taught_images(workshop.shape, len(workshop.labels))
     parts = (slice(part.start, min(part.stop, count)) for part in targets.batches(count))
-    logits = np.concatenate([targets.predict(np.float32(workshop.pixels[part] / 255))[:, 0] for part in parts])
+    logits = np.concatenate([targets.predict(np.divide(workshop.pixels[part], 255, dtype=np.float32))[:, 0] for part in parts])
     labels = workshop.labels[:count]
     shares = _SHARE * (logits.argmax(1) == labels)[:, None]
     taught = np.nan_to_num(softmax(logits / _TEMPERATURE, 1))
-    return np.float32(shares * taught + (1 - shares) * np.eye(workshop.classes, dtype=np.float32)[labels])
+    return (shares * taught + (1 - shares) * np.eye(workshop.classes)[labels]).astype(np.float32)
