@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ import pytest
 import tomli_w
 from classifiers import classifier, layers, wrapped
 from distributed import LocalCluster
+from foreign_models import saved, torch
 from PIL import Image
 from recipes import sample
 
@@ -31,6 +33,13 @@ SMALL = {
     "attacks": {"pgd": {"method": "pgd", "images": 8, "steps": 2}},
     "evidence": {"images": 8, "gallery": 0},
 }
+COLOUR_NETWORK = """
+import torch
+
+def YourNetwork():
+    torch.manual_seed(0)
+    return torch.nn.Sequential(torch.nn.Conv2d(3, 4, 4, 4), torch.nn.Flatten(), torch.nn.Linear(196, 10))
+"""
 # It runs each job at once, in the order of submission.
 SBATCH = '#!/bin/sh\nwhile [ "${1#--}" != "$1" ]; do shift; done\nsh "$@" >&2 && echo 1\n'
 
@@ -73,16 +82,34 @@ def shell(cli, tmp_path, monkeypatch):
     return run
 
 
-def test_the_guide(shell):
-    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+def shortened(block):
+    return re.sub(r"(harden .*--budget) \d+[sm]", r"\1 15s", block).replace("224", "28")
+
+
+def test_the_guide_and_the_page_on_models(shell):
+    Path("model.py").write_text(COLOUR_NETWORK + blocks("docs/own-model.md", "python")[0])
+    module = runpy.run_path("model.py")["YourNetwork"]().eval()
+    torch.save(module.state_dict(), "weights.pt")
+    saved(module, Path("model.pt2"), (64, 3, 28, 28))
     for block in blocks("docs/guide.md", "sh"):
+        shell(shortened(block))
+    assert Path("defended.onnx").exists()
+    shell(shortened(*blocks("docs/own-model.md", "sh")).replace("15s", "15s --output again"))
+    assert load_study("study-photos").recipe["inputs"] == "0..255"
+
+
+def test_planning_and_serving(shell):
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    for block in blocks("docs/planning.md", "sh"):
         if "HOST" not in block:
             shell(block.replace("verify run", "verify run --images 20"))
             continue
         with LocalCluster(n_workers=1, host="127.0.0.1", protocol="tcp", processes=False, **quiet) as cluster:
             shell(block.replace("tcp://HOST:8786", cluster.scheduler_address))
     answers = []
-    for block in blocks("docs/guide.md", "python"):
+    shutil.copytree("run", "hardened")
+    shell(blocks("docs/serving.md", "sh")[0].replace("defended.onnx", "saved-model"))
+    for block in *blocks("docs/planning.md", "python"), *blocks("docs/serving.md", "python"):
         names = {"images": sample("test", 20)[0] / np.float32(255)}
         exec(block, names)
         answers += [np.asarray(names["labels"]).tolist()] if "labels" in names else []
@@ -95,13 +122,12 @@ def test_the_guide(shell):
 def test_the_other_pages(shell):
     Path("mine.py").write_text(blocks("docs/extending.md", "python")[0])
     Path("mine.toml").write_text(blocks("docs/extending.md", "toml")[0])
-    for page in "README.md", "docs/evaluate.md", "docs/harden.md", "docs/own-model.md", "docs/extending.md":
+    for page in "README.md", "docs/evaluate.md", "docs/harden.md", "docs/certified.md", "docs/extending.md":
         for block in blocks(page, "sh"):
-            shell(re.sub(r"(harden .*--budget) \d+s", r"\1 15s", block))
+            shell(shortened(block).replace("--require 60", "--require 99"))
     exec(*blocks("docs/evaluate.md", "python"), {})
     assert all(Path(folder, "report.html").exists() for folder in (".", "first-try", "hardened", "tuned"))
     assert load_study("study").defenses.ids == ["pca", "blurred"]
-    assert load_study("study-photos").recipe["inputs"] == "0..255"
     [recipe] = blocks("docs/recipes.md", "toml")
     Path("changed.toml").write_text(recipe)
     shell("planner measure --recipe changed.toml --output changed")

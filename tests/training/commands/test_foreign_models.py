@@ -89,7 +89,13 @@ def test_one_network_gives_the_same_figures_in_every_form(here):
 def test_a_pytorch_model_is_fine_tuned_defended_and_exported_as_a_drop_in(cli, here):
     before = ported(here, 2, -1).dense.bias.tolist()
     run_of(
-        cli, "network.py:load", "anytime = { fine-tuned = [30], student = [30] }", "fine-tuned-1", "student-1", "dae", "squeeze"
+        cli,
+        "network.py:load",
+        "anytime = { fine-tuned = [30], student = [30] }",
+        "fine-tuned-1",
+        "student-1",
+        "dae",
+        "squeeze",
     )
     fed = np.float32(PIXELS / 127.5 - 1).transpose(0, 3, 1, 2).copy()
     exported_answers(cli, fed, "fine-tuned-1.safetensors", "dae.onnx", "student-1.onnx", "student-1.keras")

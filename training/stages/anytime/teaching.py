@@ -24,7 +24,9 @@ def soft_labels(teacher: Any, workshop: Workshop) -> Array:
     """For the first training images. Where the teacher errs, the label stands alone."""
     targets, count = targets_of([teacher], workshop.shape), taught_images(workshop.shape, len(workshop.labels))
     parts = (slice(part.start, min(part.stop, count)) for part in targets.batches(count))
-    logits = np.concatenate([targets.predict(np.divide(workshop.pixels[part], 255, dtype=np.float32))[:, 0] for part in parts])
+    logits = np.concatenate(
+        [targets.predict(np.divide(workshop.pixels[part], 255, dtype=np.float32))[:, 0] for part in parts]
+    )
     labels = workshop.labels[:count]
     shares = _SHARE * (logits.argmax(1) == labels)[:, None]
     taught = np.nan_to_num(softmax(logits / _TEMPERATURE, 1))
