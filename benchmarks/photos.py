@@ -25,7 +25,7 @@ from planner.training.models.foreign.torch_import import torch
 from planner.training.models.foreign.torch_model import TorchModel
 from planner.training.recipe import Recipe
 
-from .harness import median_seconds, report, timed
+from .harness import report, timed
 
 # isort: split
 import transformers
@@ -100,14 +100,16 @@ def bridge() -> None:
             total = tf.reduce_sum(ours(batch)["logits"][:, 0])
         return tape.gradient(total, batch)
 
-    def native(layout: Any) -> float:
+    def ratio(layout: Any) -> float:
         batch = torch.tensor(images).permute(0, 3, 1, 2).clone(memory_format=layout).requires_grad_()
         module.to(memory_format=layout)
-        return median_seconds(lambda: module(batch).logits[:, 0].sum().backward(), 5)
+        return (
+            timed(lambda: bridged(tf.constant(images)))[0]
+            / timed(lambda: module(batch).logits[:, 0].sum().backward())[0]
+        )
 
-    seconds = median_seconds(lambda: bridged(tf.constant(images)), 5)
     for name, layout in ("as it comes", torch.contiguous_format), ("with channels last", torch.channels_last):
-        report(f"The bridge's time / PyTorch's, {name}", seconds / native(layout), most=1.2, note=f"{seconds:.2f} s")
+        report(f"The bridge's time / PyTorch's, {name}", np.median([ratio(layout) for _ in range(5)]), most=1.2)
 
 
 def evaluating() -> None:

@@ -242,6 +242,10 @@ class Recipe(Section):
         return self.resize or ("bilinear" if self.model_kind == "keras" else "antialiased")
 
     @property
+    def resizing_text(self) -> str:
+        return f"--resize {self.resizing}" + (f" --crop {self.crop:g}" if self.crop else "")
+
+    @property
     def model_kind(self) -> Kind | None:
         return kind_of(self.classifier) if self.classifier else None
 

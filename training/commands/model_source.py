@@ -18,7 +18,7 @@ _DAY = 86_400
 
 def stored_model(source: str, executor: Executor) -> Digest:
     if kind_of(source) == "torch":
-        require_extra("torch", "torch", "safetensors", "transformers")
+        require_extra("torch", "torch", "safetensors", *(["transformers"] if is_hugging_face(source) else []))
     if is_function(source):
         return executor.run(PackFunction(source))
     if is_hugging_face(source):
@@ -61,4 +61,4 @@ def _downloaded(source: str) -> Path:
     try:
         return Path(snapshot_download(source.removeprefix(HUB_PREFIX), allow_patterns=list(_HUB_FILES)))
     except (OSError, ValueError) as error:
-        raise InputError(f"{source}: cannot be downloaded: {str(error).strip().partition(chr(10))[0]}") from error
+        raise InputError(f"{source}: cannot be downloaded: {' '.join(str(error).split())[:300]}") from error

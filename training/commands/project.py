@@ -1,5 +1,6 @@
 """What the commands that train start from: a recipe joined with its data, its files and the catalogue."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -84,7 +85,7 @@ def open_project(recipe: Recipe, folder: Folder, executor: Executor) -> Project:
     # What was found out is written down, so that whatever repeats this recipe finds the same.
     found: dict[str, object] = {"resize": recipe.resizing, "epsilon": recipe.radius_for(data.shape)}
     if recipe.classifier:
-        calibration = executor.run(Calibrate(setting, put_images(folder.store, calibration_sample(data.train))))
+        calibration = executor.run(Calibrate(setting, put_images(folder.store, data.train[: calibration_images(data.shape)])))
         found["inputs"] = calibration.inputs.name if calibration.inputs.name in CONVENTIONS else None
         say(f"Your model gets {calibration.accuracy:.1f}% of training images right, with {fed_as(calibration)}")
     changes = {"recipe": recipe.model_copy(update=found), "inputs": calibration and calibration.inputs}
@@ -103,8 +104,8 @@ def users_files(recipe: Recipe, executor: Executor) -> tuple[Setting, Described]
     return setting.model_copy(update={"recipe": recipe.model_copy(update=own)}), model
 
 
-def calibration_sample(images: Images) -> Images:
-    return images[: sorted([_CALIBRATION_VALUES // images.pixels[0].size, *_CALIBRATION_IMAGES])[1]]
+def calibration_images(shape: tuple[int, ...]) -> int:
+    return sorted([_CALIBRATION_VALUES // math.prod(shape), *_CALIBRATION_IMAGES])[1]
 
 
 def project_of(

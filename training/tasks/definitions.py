@@ -186,10 +186,7 @@ class Judge(Task[Judged]):
 
 @dataclass(frozen=True)
 class Certify(Task[dict[str, Array]]):
-    """For each defense that has a certificate: per image, the radius within which it is proved right, or 0.
-
-    It is never cached, so that no proof outlives a change of its code.
-    """
+    """For each defense that has a certificate: per image, the radius within which it is proved right, or 0."""
 
     networks: Networks
     images: Shards

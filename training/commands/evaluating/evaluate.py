@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from planner.errors import InputError
+from planner.errors import InputError, some_of
 from planner.schema import validate
 
 from ...artifacts.digests import digests_in
@@ -23,7 +23,7 @@ from ...serving.records import Trained
 from ...setting import Networks
 from ...tasks.definitions import Calibrate, ListWork
 from ...tasks.executor import Executor
-from ..project import Workers, calibration_sample, downloader, open_executor, read_data, users_files
+from ..project import Workers, calibration_images, downloader, open_executor, read_data, users_files
 from .assess import UNDEFENDED, Wishes, assess
 from .evaluation import Evaluation, Subject
 from .threats import Asked
@@ -74,9 +74,10 @@ def networks_of_file(
     setting, described = users_files(recipe, executor)
     recipe = setting.recipe
     # Telling the preprocessing takes more images than a short attack may ask for.
-    test = load_test_images(recipe, downloader(executor), described, max(count, 1000))
+    telling = min(1000, calibration_images(described.shape or recipe.image_size or ()))
+    test = load_test_images(recipe, downloader(executor), described, max(count, telling))
     setting = setting.model_copy(update={"shape": test.shape, "class_names": test.class_names})
-    sample = put_images(executor.store, calibration_sample(test.images[:1000]))
+    sample = put_images(executor.store, test.images[: min(telling, calibration_images(test.shape))])
     calibration = executor.run(Calibrate(setting, sample, split="test"))
     setting = setting.model_copy(update={"inputs": calibration.inputs})
     graph = executor.run(ListWork(setting, 1))
@@ -90,7 +91,7 @@ def networks_of_file(
         which_images=_which(test),
         inputs=calibration.inputs.name,
         inputs_reason=calibration.reason,
-        resizing=recipe.resizing if test.is_from_files else None,
+        resizing=recipe.resizing_text if test.is_from_files else None,
     )
     return networks, test.images[:count], subject
 
@@ -124,6 +125,11 @@ def _of_run(
             raise InputError(
                 f"{recipe.data}: it has {len(test.class_names)} classes of images shaped {test.shape}, but {path} "
                 f"answers {len(setting.class_names)} for images shaped {setting.shape}"
+            )
+        if test.class_names != setting.class_names and options.get("classes") is None:
+            raise InputError(
+                f"{recipe.data}: its classes are not those of {path}: {some_of(setting.class_names)}. "
+                "List yours in that order with --classes"
             )
         seen = set(original[1].train.digests()) if original else set()
         images = test.images[np.array([digest not in seen for digest in test.images.digests()])]

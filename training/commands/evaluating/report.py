@@ -76,7 +76,7 @@ def _facts(found: Evaluation) -> Iterator[tuple[str, str]]:
         reason = f" ({subject.inputs_reason})" if subject.inputs_reason else ""
         yield "Your model's inputs", subject.inputs + reason
     if subject.resizing:
-        yield "Resizing", f"image files of another size are resized by --resize {subject.resizing}"
+        yield "Resizing", f"image files are fitted by {subject.resizing}"
     if found.chose_radii:
         yield "Radii", "usual for such images, on pixels from 0 to 1; --norm and --epsilon choose others"
     if found.masking:

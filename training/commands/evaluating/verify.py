@@ -106,7 +106,9 @@ def _with_company(networks: Networks, run: RunRecord, stages: StageCache, study:
         if study:
             for stage in graph.components[graph.defenses[UNDEFENDED].needs[0]].stages:
                 stages.take_from(study, stage)
-        if setting.code or setting.classifier:
+        ours = {family.label for family in graph.families.values() if not family.trains_users_model}
+        is_ours = all(name in graph.defenses and graph.defenses[name].snapshot_of in ours for name in run.mix)
+        if setting.code or (setting.classifier and not is_ours):
             Trainer(stages).train(_SURROGATE)
             company.append(_SURROGATE)
     trained = stages.networks()

@@ -55,7 +55,7 @@ def measure(
         dropped = f" ({data.dropped_from_test:,} more dropped as seen in training)" if data.dropped_from_test else ""
         say(f"{len(data.train):,} training images, {len(data.test):,} test images{dropped}")
         if data.is_from_files:
-            say(f"Images are resized to {data.shape[0]} by {data.shape[1]}, by the method --resize {recipe.resizing}")
+            say(f"Images are resized to {data.shape[0]} by {data.shape[1]}, by {project.recipe.resizing_text}")
         say(f"Recipe {recipe.name}, radius {radius_text(recipe.norm, project.recipe.radius)}")
         say(f"{project.machine.hardware}, {project.precision}")
         stages = StageCache(project)

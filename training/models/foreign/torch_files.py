@@ -12,7 +12,7 @@ from typing import Any
 from planner.errors import InputError
 from planner.files import read_bytes
 
-from ...model_kinds import as_archive, function_of
+from ...model_kinds import as_archive, function_of, is_function, is_hugging_face
 from .torch_import import torch
 from .torch_model import TorchModel
 
@@ -26,11 +26,11 @@ def open_torch(content: bytes, source: str) -> TorchModel:
     archive = zipfile.ZipFile(io.BytesIO(content)) if zipfile.is_zipfile(io.BytesIO(content)) else None
     names = {Path(name).name for name in archive.namelist()} if archive else set()
     with warnings.catch_warnings(action="ignore"):
-        if archive and _SOURCE in names:
+        if archive and is_function(source):
             module = _built(archive.read(_SOURCE), source)
             module.load_state_dict(torch.load(io.BytesIO(archive.read(_STATE)), weights_only=True))
             return TorchModel(module)
-        if archive and "config.json" in names:
+        if archive and is_hugging_face(source):
             from .hugging_face import open_classifier
 
             with tempfile.TemporaryDirectory() as folder:

@@ -19,6 +19,7 @@ _SAMPLE_VALUES, _LEAST_SAMPLE = 2000 * 32 * 32 * 3, 256
 _MOST_PATCHES = 20_000
 # Margins are judged on this scale, in L2. A cooldown lowers it to a share, which spends more on the nearest misses.
 _TEMPERATURE, _LAST_TEMPERATURE_SHARE = 0.42, 0.4
+_LARGEST_USUAL_RADIUS = 1.5
 # Of the plain loss, without which a class that is once given up never comes back.
 _PLAIN_SHARE = 0.03
 
@@ -47,7 +48,8 @@ class Lipschitz(Method):
 
     def schedule(self, moment: Moment) -> list[float]:
         ramp = min(1, 0.3 + moment.number / _RAMP_STEPS) if moment.cooled is None else 1
-        return [ramp * moment.radius, _TEMPERATURE * (1 - (1 - _LAST_TEMPERATURE_SHARE) * (moment.cooled or 0))]
+        temperature = _TEMPERATURE * max(1, moment.radius / _LARGEST_USUAL_RADIUS)
+        return [ramp * moment.radius, temperature * (1 - (1 - _LAST_TEMPERATURE_SHARE) * (moment.cooled or 0))]
 
     def step(self, images: Tensor, labels: Tensor, at: Pace) -> None:
         with tf.GradientTape() as tape:
