@@ -33,7 +33,6 @@ class DefenseNode(Value, frozen=True):
     parts: tuple[str, ...]
     needs: tuple[str, ...]
     snapshot_of: str | None
-    is_certified: bool
 
 
 class FamilyNode(Value, frozen=True):

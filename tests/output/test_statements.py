@@ -78,9 +78,16 @@ def test_every_bundled_study_has_a_sensible_plan_under_every_objective(name, obj
         with pytest.raises(InputError, match="class of each test image, and this study has no per-image evidence"):
             plan(study, objective=objective, costs=costs)
         return
+    if objective == "certified" and not (study.evidence and study.evidence.certified):
+        with pytest.raises(InputError, match="no defense of this study has a certificate"):
+            plan(study, objective=objective, costs=costs)
+        return
     schedule = plan(study, objective=objective, costs=costs)
     assert schedule.status == "optimal"
-    if study.evidence and objective == "average":
+    if objective == "certified":
+        proved = [np.mean(radii > 1.00001 * study.manifest.epsilon) for radii in study.evidence.certified.values()]
+        assert schedule.score == pytest.approx(100 * max(proved))
+    elif study.evidence and objective == "average":
         assert schedule.score == plan(study, objective=objective, attacks="pgd").score > 30
     elif study.evidence:
         alone = [study.evidence.smallest_norms([index]) for index in range(len(study.defenses))]

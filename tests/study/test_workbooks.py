@@ -49,7 +49,7 @@ def test_libreoffice_reads_like_openpyxl():
 @pytest.mark.parametrize(
     ("sheets", "options", "message"),
     [
-        ({"old": OLD, "new": MATRIX}, {}, "the sheets 'old', 'new' each hold a matrix"),
+        ({"old": OLD, "new": MATRIX}, {}, "the sheets 'old', 'new' each hold such a table"),
         ({"old": OLD, "new": MATRIX[3:]}, {"hidden": ["old"]}, "only the hidden sheet 'old'"),
         ({"S": MATRIX}, {"D4": "#DIV/0!"}, "sheet 'S', row 4, column hl: '#DIV/0!' is not a number"),
         ({"S": MATRIX}, {"E4": 12.5}, "sheet 'S', row 4: 12.5 stands in column 5, which has no header"),

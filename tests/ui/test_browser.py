@@ -188,6 +188,7 @@ def test_an_upload_stays_text_and_downloads(page, server, cli, tmp_path):
     page.goto(f"http://{server}/?study=upload")
     page.locator("input[type=file]").set_input_files(mine / "study.toml")
     expect(page.get_by_role("alert")).to_contain_text("accuracy.csv (or accuracy.xlsx) is missing")
+    expect(page.locator("input[type=file]")).to_have_count(1)  # The emptied box lingers for a moment.
     page.locator("input[type=file]").set_input_files(mine / "accuracy.csv")
     expect(page.locator(".answer")).to_contain_text(MARKUP)
     printed = json.loads(cli("plan", "--study", mine, "--budget=400", "--format=json").stdout)

@@ -1,5 +1,6 @@
 """A user who changes things in no planned order."""
 
+import itertools
 import random
 import re
 
@@ -29,6 +30,8 @@ class Walk:
     def __init__(self, seed, folder):
         self.draw, self.folder, self.history = random.Random(seed), folder, []
         self.app, self.uploads = App(), 0
+        studies = [*bundled_studies(), "folder:mine", "upload", "upload"]
+        self.studies = itertools.cycle(self.draw.sample(studies, len(studies)))
 
     def step(self):
         app, draw = self.app, self.draw
@@ -71,7 +74,7 @@ class Walk:
         self.app.click(label)
 
     def study(self):
-        self.app.choose("Study", self.draw.choice([*bundled_studies(), "folder:mine", "upload", "upload"]))
+        self.app.choose("Study", next(self.studies))
 
     def radio(self):
         label, _ = self.any_of("radio")

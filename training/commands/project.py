@@ -12,7 +12,6 @@ from planner.files import Arrays, decode, read_bytes
 from ..artifacts.digests import key_of
 from ..artifacts.folder import Folder
 from ..datasets import Dataset, load_dataset
-from ..datasets.arrays import Images
 from ..datasets.shards import Shards, put_images
 from ..graph import TrainingGraph
 from ..inputs import CONVENTIONS, Described
@@ -85,7 +84,9 @@ def open_project(recipe: Recipe, folder: Folder, executor: Executor) -> Project:
     # What was found out is written down, so that whatever repeats this recipe finds the same.
     found: dict[str, object] = {"resize": recipe.resizing, "epsilon": recipe.radius_for(data.shape)}
     if recipe.classifier:
-        calibration = executor.run(Calibrate(setting, put_images(folder.store, data.train[: calibration_images(data.shape)])))
+        calibration = executor.run(
+            Calibrate(setting, put_images(folder.store, data.train[: calibration_images(data.shape)]))
+        )
         found["inputs"] = calibration.inputs.name if calibration.inputs.name in CONVENTIONS else None
         say(f"Your model gets {calibration.accuracy:.1f}% of training images right, with {fed_as(calibration)}")
     changes = {"recipe": recipe.model_copy(update=found), "inputs": calibration and calibration.inputs}

@@ -1,6 +1,7 @@
 """Labels from a table with a row for each image file."""
 
 import os
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -38,9 +39,11 @@ def read_label_table(path: Path) -> tuple[Labelled, Labelled, bool]:
             continue
         if not name or not label:
             raise InputError(f"{place}: the {'label' if name else 'file'} is missing")
+        if not label.replace("\N{NO-BREAK SPACE}", " ").replace("\N{ZERO WIDTH JOINER}", "").isprintable():
+            raise InputError(f"{place}: the label {label!r} has a character that cannot be printed")
         if split not in (known := [*SPLIT_NAMES[0], *SPLIT_NAMES[1]]):
             raise InputError(f"{place}: " + unknown_name("split", split, known))
-        file, label = files.find(name, place), spellings.setdefault(label.casefold(), label)
+        file, label = files.find(name, place), spellings.setdefault(comparable(label), label)
         if seen.setdefault(file, (number, label, split))[1:] != (label, split):
             raise InputError(f"{place}: row {seen[file][0]} gives {name} another label or split")
         splits.setdefault(split, {})[file] = label
@@ -48,6 +51,11 @@ def read_label_table(path: Path) -> tuple[Labelled, Labelled, bool]:
         raise InputError(f"{sheet.source}: no row names an image")
     train, test = (next((splits[name] for name in names if name in splits), {}) for names in SPLIT_NAMES)
     return dict(sorted(train.items())), dict(sorted(test.items())), len(columns) > 2
+
+
+def comparable(name: str) -> str:
+    """macOS stores an accent apart from its letter, and a table does not."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _column(header: list[str], names: Sequence[str]) -> int | None:
@@ -63,7 +71,7 @@ class _Files:
         """By its path from the table, or else by its name anywhere below, with or without a suffix."""
         if os.path.isfile(direct := self._folder / name.replace("\\", "/")):
             return direct
-        found = self._by_name.get(name.casefold().replace("\\", "/"), [])
+        found = self._by_name.get(comparable(name).replace("\\", "/"), [])
         if len(found) != 1:
             cause = (
                 f"it could be {found[0]} or {found[1]}; give its path" if found else f"no such image in {self._folder}"
@@ -76,5 +84,5 @@ class _Files:
         found: dict[str, list[Path]] = {}
         for path in image_files(self._folder):
             for name in {path.name, path.stem, path.relative_to(self._folder).as_posix()}:
-                found.setdefault(name.casefold(), []).append(path)
+                found.setdefault(comparable(name), []).append(path)
         return found

@@ -14,7 +14,7 @@ from ..recipe import Recipe
 from .arrays import MAX_CLASSES, RawData, check_side, shuffled_order
 from .decoded import decoded
 from .image_files import Resizing, image_files, is_hidden, usual_shape
-from .label_tables import SPLIT_NAMES, Labelled, read_label_table
+from .label_tables import SPLIT_NAMES, Labelled, comparable, read_label_table
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _matches(found: list[str], outputs: Sequence[str]) -> dict[str, list[int]]:
     """By the closest spelling that fits. An output may have several names, as in "tabby, tabby cat"."""
 
     def plain(name: str) -> str:
-        return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+        return " ".join(comparable(name).replace("_", " ").replace("-", " ").split())
 
     tables: list[dict[str, list[int]]] = [{}, {}, {}]
     for number, name in enumerate(outputs):

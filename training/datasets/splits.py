@@ -107,12 +107,12 @@ def load_dataset(recipe: Recipe, download: Callable[[str], Arrays], model: Descr
 def _class_names(raw: RawData, recipe: Recipe, model: Described) -> tuple[str, ...]:
     labels = np.concatenate([split.labels for split in (raw.train, raw.test) if split])
     classes = 1 + int(labels.max())
-    names = raw.class_names or recipe.classes or model.class_names or tuple(map(str, range(classes)))
+    known = model.class_names if len(model.class_names) >= classes else ()
+    names = raw.class_names or recipe.classes or known or tuple(map(str, range(classes)))
     if len(names) == classes - 1 and labels.min() == 1:
         raise InputError(f"{recipe.data}: the labels run from 1, but classes are numbered from 0; subtract 1")
     if len(names) < classes:
-        named = "--classes names" if recipe.classes else "the model's classes number"
-        raise InputError(f"{recipe.data}: the labels run to {classes - 1}, but {named} {len(names)}")
+        raise InputError(f"{recipe.data}: the labels run to {classes - 1}, but --classes names {len(names)}")
     return names
 
 

@@ -123,7 +123,9 @@ class UserModel(keras.Layer):
         def ancestors(fed: Tensor) -> list[Tensor]:
             tensors = [self._outputs(fed)[self.head]]
             for path, tensor in zip(paths, tensors, strict=True):  # Both grow meanwhile, nearest first.
-                for index, earlier in enumerate(tensor.op.inputs if len(path) < _LONGEST_PATH else ()):
+                # What lies behind a custom gradient may have none of its own.
+                is_last = len(path) == _LONGEST_PATH or "_gradient_op_type" in tensor.op.node_def.attr
+                for index, earlier in enumerate(() if is_last else tensor.op.inputs):
                     is_new = earlier.dtype.is_floating and not any(earlier is known for known in tensors)
                     is_batch = earlier.shape.rank and earlier.shape[0] is None
                     if is_new and is_batch and earlier.shape[1:].num_elements() == self._width:

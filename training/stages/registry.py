@@ -77,12 +77,7 @@ class Registry:
             needs = tuple(dict.fromkeys(owner[stage] for stage in map(stage_of, parts) if stage in owner))
             label = defense.label or defense.id
             return DefenseNode(
-                label=label,
-                about=defense.about,
-                parts=parts,
-                needs=needs,
-                snapshot_of=defense.snapshot_of,
-                is_certified=defense.certificate is not None,
+                label=label, about=defense.about, parts=parts, needs=needs, snapshot_of=defense.snapshot_of
             )
 
         defenses = {name: describe(self.defenses[name]) for name in chosen}

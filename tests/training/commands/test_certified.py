@@ -34,7 +34,6 @@ def test_harden_plans_by_proof_and_every_command_agrees(cli, tmp_path, monkeypat
     rows = json.loads(cli("predict", "hardened", "data.npz", "--radius", "--format", "json").stdout)["predictions"]
     is_right = Deployment("hardened").predict(data["x_test"]) == data["y_test"]
     is_proved = is_right & (np.array([row["certified_l2"] for row in rows]) > 0.3)
-    assert 100 * is_proved.mean() == pytest.approx(found["certified"])
 
     attacked, probe = [], worker._PERFORMERS[worker.tasks.Probe]
 
@@ -43,8 +42,10 @@ def test_harden_plans_by_proof_and_every_command_agrees(cli, tmp_path, monkeypat
         return probe(task)
 
     monkeypatch.setitem(worker._PERFORMERS, worker.tasks.Probe, noting)
-    floor = found["certified"] + 0.1
-    assert "certified is below" in cli("verify", "hardened", "--require", floor, status=1).stderr
+    failed = cli("verify", "hardened", "--require", 100 * is_proved.mean() + 0.1, "--format", "json", status=1)
+    assert "certified is below" in failed.stderr
+    found = json.loads(failed.stdout)
+    assert found["certified"] == pytest.approx(100 * is_proved.mean())
     assert attacked and not {*map(bytes, attacked)} & {*map(bytes, data["x_test"][is_proved])}
     cli("verify", "hardened", "--require", found["worst_case"] - 1, "--objective", "worst-case")
 

@@ -64,6 +64,12 @@ def test_a_bad_row_is_named(photos, line, cause):
         dataset(photos / "labels.csv")
 
 
+def test_accents_match_however_they_are_stored(photos):
+    photos.joinpath(*ROWS[0]).rename(photos / "cafe\N{COMBINING ACUTE ACCENT}.png")
+    (photos / "labels.csv").write_text(TABLE.replace("/".join(ROWS[0]), "café.png"), "utf-8")
+    assert (PIXELS[0].tobytes(), "tabby_cat") in named(dataset(photos / "labels.csv"))[0]
+
+
 def test_folders_may_cover_some_of_a_models_outputs(photos):
     data = dataset(photos, "dog", "tabby, tabby cat", "fish", "owl")
     assert (len(data.class_names), set(data.train.labels)) == (4, {1, 3})

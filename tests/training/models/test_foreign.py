@@ -115,6 +115,13 @@ def test_rounding_and_a_saturated_softmax_are_seen_through(tmp_path, name):
     assert has_useful_gradient(examined(model, SHAPE).model, sample)
 
 
+@pytest.mark.parametrize("name", ["m.pt", "m.pt2", "m.onnx"])
+@pytest.mark.parametrize("last", [nn.Softmax, nn.LogSoftmax])
+def test_a_model_that_gives_probabilities_keeps_its_gradient(tmp_path, name, last):
+    bridge = opened(saved(nn.Sequential(ported(tmp_path), last(1)).eval(), tmp_path / name, (16, 1, 14, 14)))
+    assert has_useful_gradient(UserModel(bridge, setting(inputs="0..1")), images("test", 16))
+
+
 def test_an_unknown_onnx_operator_leaves_the_answers_without_a_gradient(tmp_path):
     whole, sample = nn.Sequential(Around(torch.atan), ported(tmp_path)).eval(), images("test", 8)
     bridge = opened(saved(whole, tmp_path / "m.onnx"))

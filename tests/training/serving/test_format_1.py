@@ -41,6 +41,7 @@ def moved_here(path):
 @projects
 def test_a_study_gives_the_same_plan(name):
     before, now = json.loads(Path(f"{name}-plan.json").read_text()), plan(f"{name}-study", 400).to_dict()
+    before["steps"] = [step | {"certified": None} for step in before["steps"]]
     for key in "mix", "score", "clean", "worst_case", "total_seconds", "repertoire", "steps":
         assert json.loads(json.dumps(now[key])) == before[key]
 
