@@ -40,12 +40,11 @@ class Bundled:
 
 SHORT, LONG = (6, 12, 25, 50, 100), (200, 400, 800)
 GREY = {"dense": SHORT[:3], "conv-small": SHORT[2:], "conv-medium": LONG}
-PROVED = {"lipschitz-dense": SHORT, "lipschitz-large": LONG[:2]}
 BOUNDED = {"conv-small": SHORT, "conv-medium": LONG, "interval-small": SHORT[:4], "interval-large": (100, 200, 400)}
 PHOTOS = {"conv-small": SHORT, "conv-medium": LONG[:2], "conv-large": (800, 1600)}
 STUDIES = {
-    "fashion-mnist": Bundled("fashion-mnist", "l2", "1", GREY | PROVED),
-    "mnist": Bundled("mnist", "l2", "1.5", GREY | PROVED),
+    "fashion-mnist": Bundled("fashion-mnist", "l2", "1", GREY | {"lipschitz-wide": (*SHORT, *LONG[:2])}),
+    "mnist": Bundled("mnist", "l2", "1.5", GREY | {"lipschitz-dense": SHORT, "lipschitz-large": LONG[:2]}),
     "cifar-10": Bundled(
         "cifar-10", "l2", "0.5", PHOTOS | {"lipschitz-dense": SHORT[:3], "lipschitz-conv": (50, 100, 200, 400)}
     ),

@@ -28,7 +28,7 @@ def load():
 def ported(folder, scale=1.0, offset=0.0):
     """Also writes network.py and weights.pt."""
     (folder / "network.py").write_text(NETWORK)
-    module = runpy.run_path(str(folder / "network.py"))["Network"]().eval()
+    module = runpy.run_path(str(folder / "network.py"), run_name="network")["Network"]().eval()
     kernel, bias, matrix, shift = map(torch.tensor, classifier(10, scale, offset).get_weights())
     values = kernel.permute(3, 2, 0, 1), bias, matrix.reshape(6, 6, 8, 10).permute(3, 2, 0, 1).flatten(1), shift
     module.load_state_dict(dict(zip(module.state_dict(), values, strict=True)))

@@ -39,6 +39,8 @@ class FamilyNode(Value, frozen=True):
     label: str
     batch_size: int
     outgrows: str | None
+    overtakes_after: int
+    suits_the_images: bool
     trains_users_model: bool
     taught_images: int
     """So many go through the user's model before its first step."""

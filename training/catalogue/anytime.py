@@ -27,7 +27,7 @@ def catalogue(recipe: Recipe) -> Iterator[Family]:
         build, about = partial(_convolutional, width, is_deep), f"a {size} strided convolutional network"
         family = Family(f"conv-{size}", build, f"{size.capitalize()} conv", about, outgrows=smaller, shrinks=True)
         # Residual layers without normalisation need shorter steps, and can fit more of the hard images.
-        yield replace(family, rate=0.025, forgiveness=0.5) if is_deep else family
+        yield replace(family, rate=0.025, forgiveness=0.5, overtakes_after=6000) if is_deep else family
         if recipe.classifier and not smaller:
             yield replace(family, id="student", label="Student", about=f"{about}, taught by your model", teacher="clf")
         smaller = f"conv-{size}"

@@ -17,18 +17,27 @@ RANK = 4
 _SIDE = 32
 
 
+class _Lenient(Lipschitz):
+    """Where classes overlap, more images can be proved by spending less on the others."""
+
+    plain_share = 0.008
+
+
 def catalogue(recipe: Recipe) -> Iterator[Family]:
     if recipe.norm == "l2":
         kind = partial(Family, rate=0.03, batch_size=512, forgiveness=0.6, shifts=0.4, method=Lipschitz)
         yield kind("lipschitz-dense", partial(_dense, 128, 192, 6), "Lipschitz dense", "a small orthogonal network")
-        yield kind("lipschitz-conv", _convolutional, "Lipschitz conv", "orthogonal convolutions", rate=0.02)
+        wide = partial(_dense, 448, 320, 3), "Lipschitz wide", "a shallow orthogonal network that sees finer detail"
+        yield kind("lipschitz-wide", *wide, forgiveness=0.8, method=_Lenient)
+        convolutional = _convolutional, "Lipschitz conv", "orthogonal convolutions"
+        yield kind("lipschitz-conv", *convolutional, rate=0.02, needs_colour=True)
         large = partial(_dense, 160, 320, 7), "Lipschitz large", "a large orthogonal network"
-        yield kind("lipschitz-large", *large, batch_size=1024, outgrows="lipschitz-dense")
+        yield kind("lipschitz-large", *large, batch_size=1024, outgrows="lipschitz-dense", overtakes_after=12_000)
         return
     kind = partial(Family, rate=0.15, weight_decay=0.003, forgiveness=0.6, shifts=0, method=IntervalBounds)
     yield kind("interval-small", partial(_bounded, 8), "Interval small", "a small convolutional network")
     large = partial(_bounded, 16), "Interval large", "a large convolutional network"
-    yield kind("interval-large", *large, outgrows="interval-small")
+    yield kind("interval-large", *large, outgrows="interval-small", overtakes_after=6000)
 
 
 def _shrink(workshop: Workshop) -> int:

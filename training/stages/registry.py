@@ -86,6 +86,8 @@ class Registry:
                 label=family.label or name,
                 batch_size=family.batch_size_for(self.setting.shape, train_images),
                 outgrows=family.outgrows,
+                overtakes_after=family.overtakes_after,
+                suits_the_images=not family.needs_colour or self.setting.shape[-1] > 1,
                 trains_users_model="clf" in family.start_from,
                 taught_images=taught_images(self.setting.shape, train_images) if family.teacher else 0,
                 is_certified=family.method.certificate is not None,

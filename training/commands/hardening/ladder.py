@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from ...recipe import Rung, snapshot_name, trunk_name
 from ...tasks.executor import OutOfTime
@@ -46,9 +47,10 @@ class Ladder:
                 epochs = (rung.steps + rung.cooling) * self.node.batch_size / len(self.scorer.project.data.train)
                 points.append(Point(trunk + cooldown, score, clean, epochs, rung.stretch))
         scoring = [score.seconds for score in scores.values()]
-        known = {"overhead": 0.3 + 1.1 * scoring[-1]} if scoring else {}
+        overhead = 0.3 + 1.1 * scoring[-1] if scoring else None
         spent, pace = trunk + cooling + sum(scoring), self._pace()
-        return Standing(self.name, self.node.label, points, trunk, spent, pace, outgrows=self.node.outgrows, **known)
+        standing = Standing(self.name, self.node.label, points, trunk, spent, pace, outgrows=self.node.outgrows)
+        return replace(standing, overtakes_after=self.node.overtakes_after, overhead=overhead or standing.overhead)
 
     def climb(self, move: Move, lane: int, slack: float) -> None:
         """Add a snapshot. It may take `slack` seconds longer than the move allows."""

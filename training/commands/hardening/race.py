@@ -41,7 +41,9 @@ class Race:
         self.fixed = FixedTrials(scorer, budget, () if only or self._wants_proof else names)
         # A certified network holds less under attack than one that is trained against attacks.
         known = scorer.project.graph.families
-        usual = [name for name, node in known.items() if node.is_certified == self._wants_proof]
+        usual = [
+            name for name, node in known.items() if node.is_certified == self._wants_proof and node.suits_the_images
+        ]
         self._too_slow = {
             known[name].label: obstacle
             for name in usual

@@ -15,8 +15,6 @@ _TELLING_STEPS, _TELLING_SHARE = 500, 0.1
 # Of the trunk's time. Where data is scarce and time is not, any snapshot may be the best, so each gets a long one.
 _COOLDOWN, _COOLDOWN_ON_SCARCE_DATA = 0.08, 0.3
 _MANY_EPOCHS = 40
-# With more steps than this, the next larger network holds more. The smallest is only half as costly as the next.
-_STEPS_TO_OUTGROW_SMALLEST, _STEPS_TO_OUTGROW = 3000, 6000
 # Points: a gap between two short trials that means little, and how far above a floor on clean accuracy to aim.
 _DOUBT, _CLEAN_MARGIN = 2.0, 0.75
 _CLEAN_POINTS_PER_RADIUS = 8
@@ -49,6 +47,7 @@ class Standing:
     overhead: float = 2.0
     """The seconds that a snapshot takes beyond its steps."""
     outgrows: str | None = None
+    overtakes_after: int = 3000
 
     def ahead(self, at: float) -> Forecast:
         return forecast([point.seconds for point in self.points], [point.score for point in self.points], at)
@@ -126,9 +125,8 @@ def _ruled_out(family: Standing, families: Sequence[Standing], left: float) -> s
     def is_outgrown(other: Standing) -> bool:
         # A larger network starts anew, so only the time that is left counts for it.
         larger = next((larger for larger in families if larger.outgrows == other.name), None)
-        enough = _STEPS_TO_OUTGROW if other.outgrows else _STEPS_TO_OUTGROW_SMALLEST
-        has_time = bool(other.step_seconds) and left / (other.step_seconds or 1) > enough
-        return larger is not None and (has_time or bool(larger.points))
+        steps = left / other.step_seconds if other.step_seconds else 0
+        return larger is not None and (steps > larger.overtakes_after or bool(larger.points))
 
     if family.has_peaked:
         return "more training would overfit: its last two snapshots gained nothing"

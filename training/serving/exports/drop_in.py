@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax
 
 from planner.errors import PlannerError
 from planner.files import Array
@@ -60,21 +60,22 @@ class DropIn:
         return keras.Model(inputs, self._as_taken(values))
 
     def check(self, run: Callable[[Array], Any], target: Path) -> None:
-        """Some output must give the deployment's probabilities."""
-        wanted = softmax(np.asarray(self._defense(self._probes, training=False), float), 1)
-        outputs = [np.asarray(values, float).reshape(len(wanted), -1) for values in tf.nest.flatten(run(self.examples))]
-        found = (self._probabilities(values) for values in outputs)
-        gap = min((np.abs(shares - wanted).max() for shares in found if shares.shape == wanted.shape), default=1)
-        if not gap <= _MOST_DIFFERENCE:
-            raise PlannerError(
-                f"{target}: not written, since its probabilities differ from the deployment's by {gap:.2g}"
-            )
+        """Some output must give the deployment's log-probabilities. Probabilities would hide much near 0 and 1."""
+        # One output in float32 says little of a probability near 1.
+        least = np.log(1e-4 if math.prod(self._output_shape) == 1 else 1e-30)
+        wanted = log_softmax(np.asarray(self._defense(self._probes, training=False), float), 1).clip(least)
+        outputs = [np.asarray(part, float).reshape(len(wanted), -1) for part in tf.nest.flatten(run(self.examples))]
+        found = (self._logarithms(values).clip(least) for values in outputs)
+        gap = min((np.abs(values - wanted).max() for values in found if values.shape == wanted.shape), default=np.inf)
+        if not gap <= _MOST_DIFFERENCE * (1 + np.abs(wanted).max()):
+            raise PlannerError(f"{target}: not written, since its logits differ from the deployment's by {gap:.2g}")
 
-    def _probabilities(self, values: Array) -> Array:
+    def _logarithms(self, values: Array) -> Array:
         if self._kind == "logits":
-            return softmax(np.c_[0 * values, values] if values.shape[1] == 1 else values, 1)
+            return log_softmax(np.c_[0 * values, values] if values.shape[1] == 1 else values, 1)
         shares = np.exp(values) if self._kind == "logarithms" else values
-        return np.c_[1 - shares, shares] if shares.shape[1] == 1 else shares / shares.sum(1, keepdims=True)
+        with np.errstate(all="ignore"):
+            return np.log(np.c_[1 - shares, shares] if shares.shape[1] == 1 else shares / shares.sum(1, keepdims=True))
 
     def _through_stages(self) -> tuple[Tensor, Tensor]:
         values = inputs = keras.Input(self.examples.shape[1:], dtype=self.examples.dtype.name, name="images")

@@ -49,6 +49,10 @@ class Family:
     outgrows: str | None = None
     """A smaller family. `harden` turns to this one where the budget is more than that one can use."""
     revision: int = 1
+    overtakes_after: int = 3000
+    """The steps of the smaller family from which this one holds more in the same time."""
+    needs_colour: bool = False
+    """Whether `harden` passes it over on grey images."""
     method: type[Method] = Adversarial
     shrinks: bool = False
     """Whether its first layer averages large images down, by `shrink_factor`."""

@@ -20,8 +20,6 @@ _MOST_PATCHES = 20_000
 # Margins are judged on this scale, in L2. A cooldown lowers it to a share, which spends more on the nearest misses.
 _TEMPERATURE, _LAST_TEMPERATURE_SHARE = 0.42, 0.4
 _LARGEST_USUAL_RADIUS = 1.5
-# Of the plain loss, without which a class that is once given up never comes back.
-_PLAIN_SHARE = 0.03
 
 
 class Lipschitz(Method):
@@ -32,6 +30,8 @@ class Lipschitz(Method):
 
     certificate: ClassVar[Certificate | None] = staticmethod(lipschitz_radii)
     is_float32, passes, manner = True, 4, "on proved margins"
+    plain_share = 0.03
+    """Of the plain loss, without which a class that is once given up never comes back."""
 
     def __init__(self, model: Any, workshop: Workshop, *, weight_decay: float, is_inherited: bool) -> None:
         self._model, (*self._hidden, self._last) = model, stages_of(model)
@@ -66,7 +66,7 @@ class Lipschitz(Method):
         cosines = tf.matmul(tf.gather(columns, labels, axis=1), columns, transpose_a=True)
         logits, apart = values @ columns + self._last.bias.value, tf.sqrt(tf.maximum(2 - 2 * cosines, 1e-5))
         loss = forgiving_loss((logits + radius * apart) / temperature, labels, at.forgiveness)
-        return loss + _PLAIN_SHARE * forgiving_loss(logits / temperature, labels, 0)
+        return loss + self.plain_share * forgiving_loss(logits / temperature, labels, 0)
 
     def deployed(self, weights: list[Array]) -> list[Array]:
         """An average of orthogonal matrices is not quite orthogonal, and every excess would shorten the radii."""

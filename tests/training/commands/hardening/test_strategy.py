@@ -18,7 +18,12 @@ def rising(limit, lack):
 
 def play(curves, budget, step_seconds=0.02, epochs_per_second=0.1, outgrows=(), clean=lambda stretch: 90, **options):
     """Returns the families as they end, the seconds used, and the last reasons."""
-    families = {name: Standing(name, name, overhead=OVERHEAD, outgrows=dict(outgrows).get(name)) for name in curves}
+    families = {
+        name: Standing(
+            name, name, overhead=OVERHEAD, outgrows=dict(outgrows).get(name), overtakes_after=3000 * max(1, number)
+        )
+        for number, name in enumerate(curves)
+    }
     left = budget
     while (decision := decide(list(families.values()), left, budget, **options)).moves:
         left -= max(move.trunk_seconds + move.cooldown_seconds for move in decision.moves) + OVERHEAD
