@@ -28,7 +28,7 @@ RECORDS = {
 def draw(name: str) -> None:
     study = load_study(name)
     assert study.evidence and study.manifest.epsilon
-    figure, axes = plt.subplots(figsize=(6.4, 3.2), layout="constrained")
+    figure, axes = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
     objectives = list(LINES) if study.evidence.certified else ["worst-case"]
     curves = [frontier(Problem(study, Request(objective=objective))) for objective in objectives]
     end = 1.5 * max(points[-1].seconds for points in curves)
@@ -42,7 +42,7 @@ def draw(name: str) -> None:
     axes.set(xscale="log", xlabel="Budget (s)", ylabel=f"Accuracy at {threat} (%)", xlim=(None, end))
     axes.xaxis.set_major_formatter(ScalarFormatter())
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
+    figure.legend(frameon=False, loc="outside lower center", ncols=2)
     figure.savefig(Path(__file__).parents[1] / "docs" / "charts" / f"{name}.png", dpi=110, metadata={"Software": None})
 
 

@@ -21,7 +21,7 @@ from .orders_view import show_orders
 from .pin import pin_button, show_pin
 from .plan_view import show_plan
 from .session import synchronise, tab
-from .study_picker import launch_choice, open_study, study_controls
+from .study_picker import launch_choice, open_study, study_controls, watching
 from .what_if import VIEWS, WhatIf, set_aside
 
 _STYLE = """
@@ -39,6 +39,11 @@ def show_page() -> None:
     st.set_page_config("Defense Planner", layout="wide", initial_sidebar_state=270)
     st.html(f"<style>{STYLE}{CHART_STYLE}{_STYLE}</style>")
     what_if = synchronise(launch_choice())
+    with watching(what_if.study):
+        _show_body(what_if)
+
+
+def _show_body(what_if: WhatIf) -> None:
     # The bar comes first, so that no change of plan moves a button from under the pointer.
     with st.container(horizontal=True, vertical_alignment="center"):
         _view_switch(what_if)

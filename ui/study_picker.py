@@ -1,8 +1,8 @@
 """Choosing a bundled study, the folder given on the command line, or uploaded files."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -47,8 +47,18 @@ def study_controls(choice: str) -> None:
     with st.container():
         if choice == UPLOAD:
             _upload_controls()
-        elif _is_folder(choice):
-            _watch_folder(_stamps())
+
+
+@contextmanager
+def watching(choice: str) -> Iterator[None]:
+    """Runs the page again once a folder differs from what the block saw. Use it outside every container.
+
+    After a fragment, Streamlit may draw the next whole page inside whatever container held that fragment.
+    """
+    shown = _stamps() if _is_folder(choice) else None
+    yield
+    if shown is not None:
+        _watch_folder(shown)
 
 
 def _with_study(what_if: WhatIf, choice: str | None) -> WhatIf:

@@ -116,7 +116,7 @@ def _labelled(lines: Sequence[Line], shape: str, rules: list[Trace], xaxis: dict
         traces.append(hover | {"x": line.x, "y": line.y, "mode": "lines", "line": pen, "opacity": opacity})
         if line.is_labelled:
             labels.append(_label(line, heights[id(line)], colour))
-    room = 40 + 7 * min(30, max(len(line.label) for line in labelled))
+    room = 40 + 7 * min(33, max(len(line.label) for line in labelled))
     yaxis = axis(title, range=[-1, 101])
     return figure([*rules, *traces], _HEIGHT, right=room, xaxis=xaxis, yaxis=yaxis, annotations=labels)
 
@@ -133,7 +133,7 @@ def _area(x: Sequence[float], low: Sequence[float], high: Sequence[float], colou
 
 def _label(line: Line, height: float, colour: str) -> dict[str, Any]:
     name, colon, figure_text = line.label.rpartition(":")
-    words = text(name, 15) + colon + text(figure_text, 22)
+    words = text(name, 18) + colon + text(figure_text, 22)
     leader = {"arrowcolor": colour, "arrowwidth": 1.5, "arrowhead": 0, "ax": 24, "ayref": "y", "ay": height}
     place = {"xref": "paper", "x": 1, "y": line.y[-1], "xanchor": "left", "borderpad": 0}
     return leader | place | {"text": f"<b>{words}</b>" if line.is_recommended else words}

@@ -124,7 +124,7 @@ def _hardening(found: Evaluation) -> list[Block]:
     if (account := found.hardening) is None:
         return []
     rows: list[list[Cell]] = [
-        [use.capitalize(), round(seconds)] for use, seconds in account.seconds.items() if seconds >= 0.5
+        [use[0].upper() + use[1:], round(seconds)] for use, seconds in account.seconds.items() if seconds >= 0.5
     ]
     rows.append([f"In all, of {account.budget:g} s", round(sum(account.seconds.values()))])
     by_reason: dict[str, list[str]] = {}
