@@ -27,7 +27,10 @@ def test_harden_plans_by_proof_and_every_command_agrees(cli, tmp_path, monkeypat
     write_data("data.npz", train=1500, test=150, shrink=2)
     command = "harden", "--data", "data.npz", "--epsilon", 0.3, "--objective", "certified", "--budget", "15s"
     assert "conv-small has no certificate" in cli(*command, "--family", "conv-small", status=2).stderr
-    found, data = json.loads(cli(*command, "--format", "json").stdout), np.load("data.npz")
+    found, data = (
+        json.loads(cli(*command, "--family", "lipschitz-dense", "--format", "json").stdout),
+        np.load("data.npz"),
+    )
     assert 45 < found["certified"] <= found["worst_case"]
     assert found["plan"]["objective"] == "certified" and "Certified (%)" in Path("hardened/report.html").read_text()
 
