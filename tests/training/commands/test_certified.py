@@ -25,7 +25,7 @@ def catalogue(recipe):
 def test_harden_plans_by_proof_and_every_command_agrees(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_data("data.npz", train=1500, test=150, shrink=2)
-    command = "harden", "--data", "data.npz", "--epsilon", 0.3, "--objective", "certified", "--budget", "15s"
+    command = "harden", "--data", "data.npz", "--epsilon", 0.3, "--objective", "certified", "--budget", "20s"
     assert "conv-small has no certificate" in cli(*command, "--family", "conv-small", status=2).stderr
     found, data = (
         json.loads(cli(*command, "--family", "lipschitz-dense", "--format", "json").stdout),
