@@ -40,10 +40,20 @@ def cluster(tmp_path):
         yield address, processes[1:]
 
 
+def count_all_timings(folder):
+    """A cluster drops the costs of stages that shared the machine, and costs decide which plans are attacked."""
+    for path in folder.glob("work/stages/*.json"):
+        record = json.loads(path.read_text())
+        if not record["quiet_units"]:
+            quiet = {"quiet_units": record["done"], "quiet_seconds": record["disturbed_seconds"]}
+            path.write_text(json.dumps(record | quiet))
+
+
 def test_the_evidence_equals_a_local_runs_even_if_a_worker_dies(cluster, measured, copy, tiny):
     address, workers = cluster
     shutil.rmtree(copy / "work" / "attacks")
     (copy / "evidence.npz").unlink()
+    count_all_timings(copy)
     with start("measure", "--recipe", tiny, "--output", copy, "--scheduler", address) as process:
         wait_until(lambda: len(list(copy.glob("work/attacks/*.json"))) > 8, process)
         workers[0].kill()
