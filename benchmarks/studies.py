@@ -130,11 +130,15 @@ def remake(name: str, data: str, output: Path, only: list[str]) -> None:
             for family, times in study.curves.items()
             if family in only or not only
         }
-    snapshots = [snapshot_name(family, number + 1) for family in rungs for number in range(len(rungs[family]))]
-    changes: dict[str, object] = {"anytime": rungs, "defenses": (*recipe.defenses, *snapshots)}
-    if only:
-        changes |= {"defenses": snapshots[-1:], "attacks": {}, "evidence": {"images": 100}}
-    measure(Recipe.model_validate(dict(recipe) | changes), output, Workers())
+        snapshots = [snapshot_name(family, number + 1) for family in rungs for number in range(len(rungs[family]))]
+        changes: dict[str, object] = {"anytime": rungs, "defenses": (*recipe.defenses, *snapshots)}
+        if only:
+            changes |= {"defenses": snapshots[-1:], "attacks": {}, "evidence": {"images": 100}}
+        recipe = Recipe.model_validate(dict(recipe) | changes)
+        Trainer(StageCache(open_project(recipe, folder, executor))).train_all()
+    # Two attacks on a core each beat one on both. The last pass repeats none, and records the hardware of training.
+    for workers in Workers(2), Workers():
+        measure(recipe, output, workers)
     if not only:
         bundle(name, study, output)
 

@@ -13,9 +13,11 @@ os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 import keras
 import tensorflow as tf
 
-__all__ = ["Tensor", "keras", "precision", "tf"]
+__all__ = ["LEAST_BATCH", "Tensor", "keras", "precision", "tf"]
 
 Tensor = Any
+LEAST_BATCH = 2
+"""oneDNN can take 60 times as long to convolve one image as two, so a lone image is doubled."""
 
 # On a GPU, TF32 rounds products to ten bits, and attacks are judged in float32.
 tf.config.experimental.enable_tensor_float_32_execution(False)

@@ -32,7 +32,7 @@ def recommendation(schedule: Schedule) -> str:
 
 
 def what_to_train(schedule: Schedule) -> str:
-    labels = list(map(schedule.question.study.components.label, schedule.starting_order))
+    labels = schedule.question.study.components.in_runs(schedule.starting_order)
     in_turn = schedule.question.request.workers == 1 and len(labels) <= 4
     return ", then ".join(labels) if in_turn else some_of(labels, _MOST_NAMED)
 
@@ -151,7 +151,7 @@ def _measured_text(study: Study, measured: Measured, mix: Mapping[str, float]) -
 def _outlook(schedule: Schedule) -> Iterator[Fact]:
     study, floor = schedule.question.study, schedule.question.request.min_clean
     if following := schedule.next:
-        trained = some_of(map(study.components.label, following.components), _MOST_NAMED)
+        trained = some_of(study.components.in_runs(following.components), _MOST_NAMED)
         yield "Next budget", f"{exact_seconds(following.seconds)} s would hold {following.score_text}% ({trained})"
     elif schedule.proof.next_is_exact:
         limit = f"that keeps {floor:.10g}% on clean images" if floor else "in this study"

@@ -43,7 +43,7 @@ def frontier_table(question: Question, points: Sequence[FrontierPoint]) -> Table
         radius = "" if question.radius is None else f" at {radius_text(study.norm, question.radius)}"
         overall = ", overall" if question.request.objective == "balanced" else ""
         columns[f"Retries{radius}{overall} (%)"] = [point.retries for point in points]
-    columns["Train"] = [study.components.join(point.components) or "nothing" for point in points]
+    columns["Train"] = [", ".join(study.components.in_runs(point.components)) or "nothing" for point in points]
     columns["Deploy"] = [mix_text(study, point.mix) for point in points]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
 

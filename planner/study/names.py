@@ -1,8 +1,10 @@
 """Finding components, defenses and attacks by the names that users type."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import groupby
 
 from ..errors import InputError, unknown_name
 from ..sets import mask_of, members
@@ -51,6 +53,16 @@ class Roster:
 
     def join(self, names: Iterable[str], separator: str = ", ") -> str:
         return separator.join(map(self.label, names))
+
+    def in_runs(self, names: Iterable[str]) -> list[str]:
+        """Labels that count up become one, such as "Dense trunk 1 to 4"."""
+
+        def run_of(item: tuple[int, str]) -> object:
+            numbered = re.fullmatch(r"(.+) (\d{1,6})", item[1])
+            return (numbered[1], int(numbered[2]) - item[0]) if numbered else item
+
+        runs = ([label for _, label in run] for _, run in groupby(enumerate(map(self.label, names)), run_of))
+        return [f"{run[0]} to {run[-1].split()[-1]}" if len(run) > 1 else run[0] for run in runs]
 
     def named(self, shares: Mapping[int, float]) -> dict[str, float]:
         return {self.ids[index]: share for index, share in shares.items()}

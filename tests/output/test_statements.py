@@ -16,6 +16,7 @@ from planner.output.exports import SUFFIXES, export
 from planner.search import planning
 from planner.search.request import OBJECTIVES
 from planner.study.folder import bundled_studies, parse_study
+from planner.study.names import Roster
 
 OPTIONS = "--budget 400s --have clf --cost dae=20s --min-clean 88%"
 
@@ -135,6 +136,15 @@ def test_a_search_without_a_limit_ends_too_with_a_true_bound(monkeypatch):
     monkeypatch.setattr(planning, "SEARCH_SECONDS", 0)
     hurried = plan(parse_study(files), 2000)
     assert hurried.score < best.score <= hurried.proof.bound
+
+
+def test_a_trunks_pieces_are_named_as_one():
+    others = {name: 10**6 for name in load_study("fashion-mnist-linf").components.ids if name.startswith("interval")}
+    text = words(export(plan("fashion-mnist-linf", 100, costs=others), "text"))
+    assert text.startswith("Train Small conv trunk 1 to 5, then Small conv 5: that takes")
+    roster = Roster("component", {"a": "Net 1", "b": "Net 2", "c": "Net 4", "d": "Other 5", "e": "clf"})
+    assert roster.in_runs("abcde") == ["Net 1 to 2", "Net 4", "Other 5", "clf"]
+    assert roster.in_runs("ba") == ["Net 2", "Net 1"]
 
 
 def test_a_defense_called_none_does_not_read_as_nothing():

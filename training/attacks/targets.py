@@ -9,7 +9,7 @@ import numpy as np
 from planner.errors import InputError
 from planner.files import Array
 
-from ..backend import Tensor, tf
+from ..backend import LEAST_BATCH, Tensor, tf
 from ..datasets.arrays import as_labels
 from ..memory import fitting_batch
 from ..models.gradients import Examined, call, examine
@@ -68,8 +68,9 @@ class Targets:
 
             specs = [tf.TensorSpec((None, *value.shape[1:]) if value.ndim else (), value.dtype) for value in data]
             self._compiled[key] = tf.function(traced, autograph=False).get_concrete_function(*specs)
-        if self._compiles_each_size:
-            rows = np.resize(np.arange(count), max(4, 1 << (count - 1).bit_length()))
+        size = max(4, 1 << (count - 1).bit_length()) if self._compiles_each_size else max(count, LEAST_BATCH)
+        if size > count > 0:
+            rows = np.resize(np.arange(count), size)
             data = [value[rows] if value.ndim else value for value in data]
         results = self._compiled[key](*map(tf.constant, data))
         return tf.nest.map_structure(lambda values: np.array(values)[:count], results)

@@ -4,7 +4,7 @@ import math
 import time
 from typing import Any
 
-from ..backend import tf
+from ..backend import LEAST_BATCH, tf
 
 _BATCH_VALUES = 128 * 28 * 28
 
@@ -21,6 +21,6 @@ def forward_seconds(model: Any, image_shape: tuple[int, ...]) -> float:
             times.append(time.perf_counter() - started)
         return min(times)
 
-    count = max(3, min(256, _BATCH_VALUES // math.prod(shape)))
+    count = max(2 * LEAST_BATCH, min(256, _BATCH_VALUES // math.prod(shape)))
     whole = seconds(count)
-    return max(whole - seconds(1), whole / 10) / (count - 1)
+    return max(whole - seconds(LEAST_BATCH), whole / 10) / (count - LEAST_BATCH)

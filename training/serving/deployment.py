@@ -11,7 +11,7 @@ from planner.errors import InputError
 from planner.files import Array
 
 from ..artifacts.store import Artifacts
-from ..backend import tf
+from ..backend import LEAST_BATCH, tf
 from ..memory import fitting_batch
 from ..setting import Networks
 from .exports import Exported, export
@@ -47,6 +47,7 @@ class Deployment:
         self._names, (self._loader, self._networks) = list(mix), _opened(trained, artifacts)
         self._models = [self._loader.defense(self._networks, name) for name in mix]
         self._thresholds = np.cumsum(list(mix.values()))[:-1]
+        self._exported = Exported(self._models, self._thresholds, self._loader)
         self._batch_size = fitting_batch(max(8, _BATCH_VALUES // math.prod(self.image_shape)), self.image_shape)
         self._images = tf.TensorSpec((None, *self.image_shape), tf.float32, "images")
 
@@ -69,9 +70,9 @@ class Deployment:
             group = np.flatnonzero(chosen == index)
             for start in range(0, len(group), size):
                 rows = group[start : start + size]
-                # Each new batch size costs TensorFlow a fresh kernel, so groups are padded to a few sizes.
-                is_mix = len(self._models) > 1
-                batch = images[np.resize(rows, -(-len(rows) // 8) * 8) if is_mix else slice(start, start + size)]
+                count = self._padded(len(rows))
+                is_whole = count == len(rows) and len(self._models) == 1
+                batch = images[slice(start, start + size) if is_whole else np.resize(rows, count)]
                 labels[rows] = classify(_scaled(batch)).numpy()[: len(rows)]
         return labels
 
@@ -89,7 +90,13 @@ class Deployment:
 
     def export(self, target: str | os.PathLike[str]) -> str:
         """Write a model that needs nothing of ours. The suffix chooses its format. Returns how to use it."""
-        return export(Exported(self._models, self._thresholds, self._loader), Path(target))
+        return export(self._exported, Path(target))
+
+    def _padded(self, count: int) -> int:
+        """Each new batch size costs TensorFlow a fresh kernel, so a mix's groups are padded to a few sizes."""
+        if len(self._models) > 1:
+            return -(-count // 8) * 8
+        return count if self._exported.needs_torch else max(count, LEAST_BATCH)
 
     def _checked(self, images: Array) -> Array:
         images = images[..., None] if images.ndim == 3 and self.image_shape[-1] == 1 else images

@@ -145,13 +145,11 @@ def budget_curve(
         plans.append(Mark(f"Pinned: {pinned.held.text}", pinned.total_seconds, pinned.score))
     if current:
         plans.append(Mark(f"This plan: {current.held.text}", current.total_seconds, current.score, is_recommended=True))
-    trained = question.study.components.join
-    marks = [
-        Mark(
-            f"{exact_seconds(p.seconds)} s: {p.score_text}% ({trained(p.components) or 'nothing'})", p.seconds, p.score
-        )
-        for p in points
-    ]
+    marks = []
+    for point in points:
+        trained = ", ".join(question.study.components.in_runs(point.components)) or "nothing"
+        text = f"{exact_seconds(point.seconds)} s: {point.score_text}% ({trained})"
+        marks.append(Mark(text, point.seconds, point.score))
     ahead = {curve.family: extension for curve, extension in forecasts(question, points[-1].score)}
     moments = [*(mark.seconds for mark in (*marks, *plans)), *(extension[-1].seconds for extension in ahead.values())]
     scale = time_scale(moments, question.request.budget, may_be_logarithmic=True)
