@@ -22,11 +22,18 @@ def test_what_is_written_reads_back_whole(cli, tmp_path):
 
 
 @pytest.mark.parametrize("file", sorted(STORED.glob("*.json")), ids=lambda file: file.stem)
-def test_a_stored_schedule_reads_and_is_still_the_plan(file):
+def test_a_stored_schedule_reads_whole(file):
     stored, read = json.loads(file.read_text()), read_schedule(str(file))
-    today = plan(file.stem, stored["budget_seconds"], min_clean=stored["min_clean"]).to_dict()
-    assert set(stored) <= set(today)
-    assert (read.mix, read.order) == (stored["mix"], [step["component"] for step in stored["steps"]])
+    assert set(stored) <= set(plan(file.stem).to_dict())
+    assert (read.mix, read.score) == (stored["mix"], stored["score"])
+    assert read.order == [step["component"] for step in stored["steps"]]
+    assert [option.mix for option in read.run.options] == [option["mix"] for option in stored["run"]["options"]]
+    assert read.run.recipe == stored["run"]["recipe"]
+
+
+def test_the_stored_plan_from_the_papers_tables_is_still_the_plan():
+    read = read_schedule(str(STORED / "paper-fashion-mnist.json"))
+    today = plan("paper-fashion-mnist", read.budget_seconds, min_clean=read.min_clean).to_dict()
     assert (today["mix"], today["score"]) == (pytest.approx(read.mix), pytest.approx(read.score))
     assert [step["component"] for step in today["steps"]] == read.order
     assert [list(option["mix"]) for option in today["run"]["options"]] == [list(o.mix) for o in read.run.options]

@@ -30,5 +30,5 @@ SMOOTHED = Effort(steps=160, first_step=2, last_step=0.05, momentum=0.8, jitter=
 BLIND_CHECK = Effort(steps=20, first_step=1, last_step=0.3, momentum=0.9, queries=16)
 BLIND = Effort(steps=160, first_step=1, last_step=0.05, momentum=0.9, queries=32)
 
-USUAL_PASSES = {"fgs": 3, "pgd": 40, "deepfool": 40, "cw": 3000, "joint": 80, "transfer": 20, "tighten": 300}
+USUAL_PASSES = {"fgs": 3, "pgd": 40, "deepfool": 40, "cw": 3000, "joint": 80, "transfer": 20, "tighten": 250}
 """Forward and backward, for one image. They serve estimates of time alone."""

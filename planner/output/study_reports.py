@@ -23,7 +23,7 @@ ROBUSTNESS_MEANING = (
 NO_TRANSFER = "This study tried no attack on another defense than its target."
 LEARNING_KEY = "Each point is a snapshot of one family's training, at the time that it takes from scratch."
 BAND_KEY = "A band runs from a certified defense's line down to what is proved of it. The truth lies within."
-_MOST_COLUMNS = 24
+_MOST_COLUMNS, _MOST_COLUMNS_IN_TEXT = 24, 14
 FRONTIER_UNFINISHED = "Time ran out before every budget was searched; a longer time limit may find more plans."
 
 
@@ -74,10 +74,11 @@ def robustness_table(study: Study, found: Robustness, most_columns: int = _MOST_
 
 def robustness_blocks(question: Question, found: Sequence[Robustness]) -> list[Block]:
     blocks: list[Block] = [ROBUSTNESS_MEANING, *([] if found else [NO_TRANSFER])]
-    if len(question.study.defenses) > _MOST_COLUMNS:
+    if len(question.study.defenses) > _MOST_COLUMNS_IN_TEXT:
         blocks.append("--format json has the figure of every defense.")
     for figures in found:
-        blocks += [Heading(attack_heading(question, figures.attack)), robustness_table(question.study, figures)]
+        table = robustness_table(question.study, figures, _MOST_COLUMNS_IN_TEXT)
+        blocks += [Heading(attack_heading(question, figures.attack)), table]
     return blocks
 
 

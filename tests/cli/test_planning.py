@@ -42,7 +42,7 @@ def test_the_frontier(cli):
 @pytest.mark.parametrize("study", ["paper-fashion-mnist", "fashion-mnist"])
 def test_text_keeps_to_80_columns(cli, command, study):
     text = cli(command, "--study", study).stdout
-    assert max(map(len, text.splitlines())) <= (80 if command != "robustness" or "paper" in study else 160)
+    assert max(map(len, text.splitlines())) <= 80
     assert "paper" in study or "L2 1.0" in " ".join(text.split())
 
 

@@ -33,7 +33,7 @@ def test_the_recommended_line_passes_through_the_plans_score(radius):
     lines = evidence_data.accuracy_against_radius(schedule.question, schedule)
     [line] = [line for line in lines if line.is_recommended]
     assert line.y[line.x.index(radius or 1)] == pytest.approx(schedule.score)
-    assert all(line.is_labelled for line in lines)
+    assert {line.family for line in lines if line.is_labelled} == set(schedule.question.study.families.values())
 
 
 def test_among_dozens_of_defenses_each_familys_best_is_labelled():

@@ -108,14 +108,14 @@ def test_attacks_that_the_average_leaves_out_are_named():
 
 def test_an_average_never_goes_under_the_worst_cases_name():
     schedule = plan("fashion-mnist", 30, objective="average", epsilon=3)
-    [row], record = csv.DictReader(export(schedule, "csv").splitlines()), json.loads(export(schedule, "json"))
+    [*_, row], record = csv.DictReader(export(schedule, "csv").splitlines()), json.loads(export(schedule, "json"))
     for figures in row, record:
         assert (figures["against"], figures["worst_case_against"]) == ("PGD at L2 1.0", "joint attacks at L2 3.0")
 
 
 @pytest.mark.parametrize(("radius", "blamed"), [(None, False), (0.1, True), (3, True)])
 def test_the_gap_to_the_average_is_blamed_on_the_radius_only_where_radii_differ(radius, blamed):
-    others = {name: 10**6 for name in load_study("fashion-mnist").components.ids if name != "adv-mlp-1"}
+    others = {name: 10**6 for name in load_study("fashion-mnist").components.ids if not name.startswith("dense")}
     reasons = average_gap(plan("fashion-mnist", 400, epsilon=radius, costs=others))
     assert ("radii differ" in reasons) == blamed
     assert "seldom or never" not in reasons

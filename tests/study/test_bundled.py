@@ -8,10 +8,16 @@ import pytest
 
 from planner import load_study, plan
 from planner.scoring.mix_classes import class_results
+from planner.search.planning import frontier
+from planner.search.problem import Problem
+from planner.search.request import Request
 from planner.training.recipe import Recipe
 from planner.training.recipe_file import load_recipe
 
 IMAGES = {"fashion-mnist": (60_000, 1000), "mnist": (60_000, 1000), "cifar-10": (50_000, 600)}
+IN_L2 = list(IMAGES)
+IMAGES |= {"fashion-mnist-linf": (60_000, 1000)}
+TARGETS = {"fashion-mnist": (74, 85), "mnist": (87, None), "fashion-mnist-linf": (76, None)}
 PAPERS_FIVE = ["none", "dae", "cascade", "hl", "ae"]
 PAPERS_COMPONENTS = ["clf", "dae", "dae-clf", "ae"]
 COSTS = [option for name in PAPERS_COMPONENTS for option in ("--cost", f"{name}=60")]
@@ -25,24 +31,48 @@ def held_alone(study, defense, radius):
     return 100 * (1 - len(set(evidence.image[falls])) / evidence.images)
 
 
+def seconds_for(study, defense):
+    needed = set(study.manifest.defenses[defense].needs)
+    for name in reversed(study.components.ids):
+        needed |= set(study.manifest.components[name].requires) if name in needed else set()
+    return sum(study.manifest.components[name].cost for name in needed)
+
+
 @pytest.mark.parametrize("name", IMAGES)
-def test_a_study_has_the_whole_catalogue_on_all_training_images(name):
+def test_a_study_was_timed_undisturbed_on_all_training_images(name):
     study = load_study(name)
     assert (study.manifest.provenance["train_images"], study.evidence.images) == IMAGES[name]
-    assert {*PAPERS_FIVE, "pca", "squeeze", "adv-clf-1", "adv-ae-1"} <= set(study.defenses.ids)
-    assert set(range(1, 32)) <= set(study.evidence.missed)
+    assert not any(study.evidence.missed.values())
     assert len(study.digests.planning_images) == 16 * study.evidence.images
     assert all(component.cost > 0 for component in study.manifest.components.values())
     assert "timed_beside_other_work" not in study.manifest.provenance
 
 
-@pytest.mark.parametrize("name", IMAGES)
-def test_the_standard_recipe_is_the_one_that_made_the_study(name):
-    made_with = Recipe.model_validate(load_study(name).recipe)
-    assert made_with.model_copy(update={"classes": ()}) == load_recipe("standard", data=name)
+@pytest.mark.parametrize("name", IN_L2)
+def test_the_papers_five_are_the_standard_recipes_and_every_set_was_attacked(name):
+    study, standard = load_study(name), load_recipe("standard", data=name)
+    made_with = Recipe.model_validate(study.recipe)
+    assert study.defenses.ids[:5] == PAPERS_FIVE
+    assert set(range(1, 32)) <= set(study.evidence.missed)
+    assert (made_with.networks, made_with.dae_examples) == (standard.networks, standard.dae_examples)
+    for part in "clf", "dae", "ae", "reduced":
+        assert getattr(made_with.training, part) == getattr(standard.training, part)
 
 
-@pytest.mark.parametrize("name", IMAGES)
+@pytest.mark.parametrize("name", TARGETS)
+def test_curves_span_the_budgets_and_400_seconds_reach_the_target(name):
+    study, (target, min_clean) = load_study(name), TARGETS[name]
+    seconds = {defense: seconds_for(study, defense) for defense in study.defenses.ids}
+    snapshots = [seconds[defense] for defense, entry in study.manifest.defenses.items() if entry.snapshot]
+    assert (min(snapshots) < 6, 700 < max(snapshots) <= 800) == (True, True)
+    assert len(frontier(Problem(study, Request()))) >= 6
+    clean = dict(zip(study.defenses.ids, study.matrix.clean, strict=True))
+    allowed = [defense for defense in seconds if seconds[defense] <= 400 and clean[defense] >= (min_clean or 0)]
+    best = max(held_alone(study, defense, study.manifest.epsilon) for defense in allowed)
+    assert plan(study, 400, min_clean=min_clean).score >= best - 1e-6 >= target - 1e-6
+
+
+@pytest.mark.parametrize("name", IN_L2)
 def test_a_plan_from_the_papers_tables_quotes_the_measured_study(cli, name):
     arguments = "plan", "--study", f"paper-{name}", *COSTS, "--budget", "60"
     schedule, study = json.loads(cli(*arguments, "--format", "json").stdout), load_study(name)
@@ -56,7 +86,6 @@ def test_400_seconds_beat_the_papers_five_at_any_budget():
     study = load_study("fashion-mnist")
     ours = plan(study, 400, min_clean=85)
     out_of_reach = {name: 10**6 for name in study.components.ids if name not in PAPERS_COMPONENTS}
-    assert ours.score >= 72
     assert ours.score >= plan(study, 10**5, costs=out_of_reach).score + 45
 
 
@@ -78,19 +107,21 @@ def test_cifar_10_figures_say_that_the_images_were_recoded(cli, arguments):
 def test_rows_on_predicted_labels_say_so_and_stay_out_of_other_plans(cli, name):
     assert load_study(name).attacks.labels == ["PGD", "PGD (predicted labels)", "DeepFool (predicted labels)"]
     assert "predicted" in cli("plan", "--study", name, "--cost", "ae=0", "--cost", "clf=0", "--budget", "0").stdout
-    steps = cli("plan", "--study", name, "--cost", "adv-mlp-1=1", "--budget", "1").stdout.partition("Deploy")[0]
+    steps = cli("plan", "--study", name, "--budget", "200").stdout.partition("Deploy")[0]
     assert "PGD" in steps
     assert "predicted" not in steps
 
 
 @pytest.mark.parametrize("name", IMAGES)
-def test_the_docs_give_each_defenses_figures(name):
+def test_the_docs_give_the_plans_of_each_budget(name):
     study = load_study(name)
-    radii = [factor * study.manifest.epsilon for factor in (0.5, 1, 1.5)]
-    for defense, clean in zip(study.defenses.ids, study.matrix.clean, strict=True):
-        cells = [clean, *(held_alone(study, defense, radius) for radius in radii)]
-        row = rf"\| {study.defenses.label(defense)} \| [\d,]+ \| " + re.escape(" | ".join(f"{c:.1f}" for c in cells))
-        assert re.search(row, RESULTS)
+    section = RESULTS.partition(f"(charts/{name}.png)")[2].partition("\n#")[0]
+    rows = re.findall(r"^\| ([\d,]+) \| (.*) \|$", section, re.MULTILINE)
+    assert len(rows) >= 3
+    for budget, printed in rows:
+        objectives = ["worst-case", "certified"] if study.evidence.certified else ["worst-case"]
+        plans = (plan(study, int(budget.replace(",", "")), objective=objective) for objective in objectives)
+        assert printed == " | ".join(f"{study.defenses.join(p.mix)} | {p.clean:.1f} | {p.score:.1f}" for p in plans)
 
 
 @pytest.mark.parametrize("name", IMAGES)

@@ -108,13 +108,13 @@ def download(page, kind):
 def test_back_and_forward(page, server):
     answer = page.locator(".answer")
     page.goto(f"http://{server}/{PAPER}")
-    states = [("Train clf, then AE", "400s"), ("Train AE:", "100s"), ("Train Adv MLP 1:", "100s")]
+    states = [("Train clf, then AE", "400s"), ("Train AE:", "100s")]
     expect(answer).to_contain_text(states[0][0])
     enter(page, "Exact budget", "100s")
     expect(answer).to_contain_text(states[1][0])
     choose(page, "Study", "mnist")
     expect(answer).to_contain_text("L2 1.5")
-    states[2] = answer.inner_text(), "100s"
+    states.append((answer.inner_text(), "100s"))
     for move, (headline, budget) in zip(
         ["back", "back", "forward", "forward"], [*states[1::-1], *states[1:]], strict=True
     ):
@@ -244,7 +244,7 @@ LEAST_LEGIBLE = """() => {
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_every_view_can_be_read(page, server, scheme):
     page.emulate_media(color_scheme=scheme)
-    for view, charts in ("plan", 3), ("orders", 2), ("evidence", 2):
+    for view, charts in ("plan", 4), ("orders", 2), ("evidence", 2):
         page.goto(f"http://{server}/?study=fashion-mnist&view={view}")
         expect(page.locator(".js-plotly-plot .xtitle")).to_have_count(charts)
         size, contrast = page.evaluate(LEAST_LEGIBLE)

@@ -96,11 +96,11 @@ def test_the_wrong_parts_of_a_link_are_named_and_the_rest_counts():
 
 
 def test_what_a_study_cannot_take_is_named_and_kept():
-    app = App(study="fashion-mnist", budget="90", epsilon="0.5", have="pca", cost=["adv-mlp-1=1", "ae=2"])
+    app = App(study="fashion-mnist", budget="90", epsilon="0.5", have="pca", cost=["dense-1=1", "ae=2"])
     command = app.command
     app.choose("Study", "paper-fashion-mnist").set("multiselect", "Already trained", ["clf"])
     assert app.command.endswith("--budget 90s --have clf --cost ae=2s")
-    assert "pca as already trained; 1 s for adv-mlp-1; the radius L2 0.5" in app.text
+    assert "pca as already trained; 1 s for dense-1; the radius L2 0.5" in app.text
     assert app.set("multiselect", "Already trained", []).choose("Study", "fashion-mnist").command == command
     assert "Not applied" not in app.choose("Study", "paper-fashion-mnist").click("Forget them").text
 

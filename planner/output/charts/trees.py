@@ -33,7 +33,7 @@ def order_trees(trees: Trees) -> Figure:
                 "y": [node.row for node in nodes],
                 "mode": "markers+text" if depth <= _MOST_LABELLED_STEPS else "markers",
                 "marker": {"symbol": symbol, "size": 15 if kind == "Recommended" else 10, "color": line["color"]},
-                "text": [text(node.label, max(7, 48 // depth)) for node in nodes],
+                "text": [_label(node.label, max(7, 48 // depth)) for node in nodes],
                 "textposition": "top center",
                 "cliponaxis": False,
                 "hovertext": [text(node.label) for node in nodes],
@@ -48,3 +48,10 @@ def order_trees(trees: Trees) -> Figure:
         xaxis=axis("Step", range=[0.5, depth + 0.6], dtick=1 + depth // 12, showgrid=False),
         yaxis=rows_axis(captions) | {"side": "right"},
     )
+
+
+def _label(name: str, width: int) -> str:
+    """A long name's last two words get a line of their own, since they tell a family's steps apart."""
+    words = name.split()
+    lines = [words[:-2], words[-2:]] if len(name) > width and len(words) > 2 else [words]
+    return "<br>".join(text(" ".join(line), width) for line in lines)

@@ -16,6 +16,8 @@ from .trials import TargetSet, listed_targets
 # Beyond its passes: tracing a stage or an attack, a step of the optimizer, and an attack's own arithmetic a value.
 _TRACING_SECONDS, _STEP_SECONDS, _VALUE_SECONDS = 1.0, 0.002, 3e-9
 _BFLOAT16_TIME = 0.6
+# The walk leaves far more to tighten in L∞, and a set begins from its subsets' tight examples.
+_TIGHTENING_IN_LINF, _TIGHTENING_A_SET = 4, 0.15
 
 
 class Outlook:
@@ -77,6 +79,9 @@ class Outlook:
 
         arithmetic = _VALUE_SECONDS * self.stages.project.data.test.pixels[0].size
         attacking = USUAL_PASSES[method] * (forward(targets) + arithmetic) if method else 0
+        if method == "tighten":
+            attacking *= _TIGHTENING_IN_LINF if self.stages.project.recipe.norm == "linf" else 1
+            attacking *= _TIGHTENING_A_SET if len(targets) > 1 else 1
         return images * (attacking + forward(tuple(self.graph.defenses)))
 
     def _trials(self) -> Iterator[tuple[str | None, TargetSet, int]]:
@@ -91,4 +96,5 @@ class Outlook:
             yield from ((method, (name,), images) for name in defenses for method in ("joint", "transfer", "tighten"))
             mixed = [name for name in defenses if name in recipe.evidence.every_set_of]
             for size in range(2, len(mixed) + 1):
-                yield from (("joint", targets, images) for targets in combinations(mixed, size))
+                sets = combinations(mixed, size)
+                yield from ((method, targets, images) for targets in sets for method in ("joint", "tighten"))
