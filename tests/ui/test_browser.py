@@ -255,7 +255,7 @@ def test_every_view_can_be_read(page, server, scheme):
 def test_the_html_report_draws_its_charts_offline(page, cli, tmp_path):
     cli("plan", "--study=fashion-mnist", "--budget", 400, "--output", tmp_path / "report.html")
     page.goto((tmp_path / "report.html").as_uri())
-    expect(page.locator(".js-plotly-plot")).to_have_count(4)
+    expect(page.locator(".js-plotly-plot")).to_have_count(5)
     assert page.locator(".tile img").first.evaluate("image => image.naturalWidth") == 28
 
 
