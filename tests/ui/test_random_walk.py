@@ -83,7 +83,9 @@ class Walk:
     def selectbox(self):
         label, _ = self.any_of("selectbox")
         if label != "Study":
-            self.app.choose(label, self.draw.choice(load_study(self.location()).attacks.ids))
+            study = load_study(self.location())
+            roster = study.components if label == "Component to change" else study.attacks
+            self.app.choose(label, self.draw.choice(roster.ids))
 
     def elsewhere(self):
         """Back, an edit of the folder, or a download."""
