@@ -136,7 +136,7 @@ def remake(name: str, data: str, output: Path, only: list[str]) -> None:
             changes |= {"defenses": snapshots[-1:], "attacks": {}, "evidence": {"images": 100}}
         recipe = Recipe.model_validate(dict(recipe) | changes)
         Trainer(StageCache(open_project(recipe, folder, executor))).train_all()
-    # Two attacks on a core each beat one on both. The last pass repeats none, and records the hardware of training.
+    # Attacks are not timed, so each core takes one. The last pass repeats none, and records the hardware of training.
     for workers in Workers(2), Workers():
         measure(recipe, output, workers)
     if not only:

@@ -34,9 +34,9 @@ def test_the_recommended_line_passes_through_the_plans_score(radius):
     [line] = [line for line in lines if line.is_recommended]
     assert line.y[line.x.index(radius or 1)] == pytest.approx(schedule.score)
     assert line.is_labelled
-    others = {family for name, family in schedule.question.study.families.items() if name not in schedule.mix}
-    deployed = {schedule.question.study.families[name] for name in schedule.mix}
-    assert {line.family for line in lines if line.is_labelled} >= others - deployed
+    families = schedule.question.study.families
+    others = set(families.values()) - {families[name] for name in schedule.mix}
+    assert {line.family for line in lines if line.is_labelled} >= others
 
 
 def test_among_dozens_of_defenses_each_familys_best_is_labelled():

@@ -108,8 +108,8 @@ def test_attacks_that_the_average_leaves_out_are_named():
 
 def test_an_average_never_goes_under_the_worst_cases_name():
     schedule = plan("fashion-mnist", 30, objective="average", epsilon=3)
-    [*_, row], record = csv.DictReader(export(schedule, "csv").splitlines()), json.loads(export(schedule, "json"))
-    for figures in row, record:
+    [first, *rows], record = csv.DictReader(export(schedule, "csv").splitlines()), json.loads(export(schedule, "json"))
+    for figures in first, *rows, record:
         assert (figures["against"], figures["worst_case_against"]) == ("PGD at L2 1.0", "joint attacks at L2 3.0")
 
 

@@ -52,11 +52,16 @@ def test_a_study_was_timed_undisturbed_on_all_training_images(name):
 def test_the_papers_five_are_the_standard_recipes_and_every_set_was_attacked(name):
     study, standard = load_study(name), load_recipe("standard", data=name)
     made_with = Recipe.model_validate(study.recipe)
-    assert study.defenses.ids[:5] == PAPERS_FIVE
+    assert study.defenses.ids[:7] == [*PAPERS_FIVE, "pca", "squeeze"]
     assert set(range(1, 32)) <= set(study.evidence.missed)
     assert (made_with.networks, made_with.dae_examples) == (standard.networks, standard.dae_examples)
     for part in "clf", "dae", "ae", "reduced":
         assert getattr(made_with.training, part) == getattr(standard.training, part)
+
+
+def test_the_standard_recipe_is_the_one_that_made_cifar_10():
+    made_with = Recipe.model_validate(load_study("cifar-10").recipe)
+    assert made_with.model_copy(update={"classes": ()}) == load_recipe("standard", data="cifar-10")
 
 
 @pytest.mark.parametrize("name", TARGETS)

@@ -35,8 +35,7 @@ def test_the_evidence_view_says_why_the_scores_differ():
 
 def test_an_average_keeps_its_own_attack_and_radius():
     app = App(study="fashion-mnist", objective="average").click("Pin to compare").type("Exact radius", "3")
-    score = plan("fashion-mnist", 400, objective="average").score
-    assert app.text.count(f"{score:.2f}% on average against PGD at L2 1.0") == 2
+    assert app.text.count("76.90% on average against PGD at L2 1.0") == 2
     assert "the radius is L2 3.0, but averages ignore it" in app.text
 
 
