@@ -1,11 +1,13 @@
 """Dask workers in place of the local process. Dask places tasks and inputs, and redoes those of a lost worker."""
 
+import asyncio
 import contextlib
 import logging
 import os
 import pickle
 import threading
 import time
+from concurrent.futures import wait
 from functools import cached_property
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
@@ -81,10 +83,12 @@ class DaskCluster(Executor):
             future = self.client.submit(
                 _perform, pickle.dumps((task, list(inputs))), *inputs.values(), pure=False, **place
             )
-            while True:
-                with contextlib.suppress(TimeoutError):
-                    return future.result(timeout=0.25)
+            # A timeout of Dask's own would cancel a transfer under way, which other tasks' results may share.
+            gather = self.client.gather(future, asynchronous=True)
+            answer = asyncio.run_coroutine_threadsafe(gather, self.client.loop.asyncio_loop)
+            while not wait([answer], timeout=0.25).done:
                 self._running()
+            return answer.result()
         except PlannerError:
             raise
         except KilledWorker as error:

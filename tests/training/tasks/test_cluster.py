@@ -1,5 +1,6 @@
 """Real Dask processes on loopback."""
 
+import asyncio
 import json
 import shutil
 import socket
@@ -92,6 +93,24 @@ def test_missing_or_paused_workers_are_reported(idle, monkeypatch):
             time.sleep(0.05)
     with pytest.raises(PlannerError, match="--memory-limit"):
         executor.run(DescribeMachine())
+    executor.close()
+
+
+def test_results_that_travel_slowly_arrive_and_travel_once(idle, monkeypatch):
+    local, connect = idle
+    gather, asked = local.scheduler.handlers["gather"], []
+
+    async def slowly(keys):
+        asked.extend(keys)
+        assert len(asked) <= 4
+        await asyncio.sleep(0.6)
+        return await gather(keys)
+
+    local.scheduler.handlers["gather"] = slowly
+    monkeypatch.setattr(dask_executor, "_perform", lambda call: ("answer", {}))
+    local.scale(1)
+    executor = connect()
+    assert executor.each(executor.run, [DescribeMachine()] * 4, at_once=4) == ["answer"] * 4
     executor.close()
 
 
