@@ -21,7 +21,7 @@ from planner.training.commands.project import Project, Workers, open_executor, o
 from planner.training.commands.stage_cache import StageCache
 from planner.training.commands.trainer import Trainer
 from planner.training.recipe import Recipe, Rung, snapshot_name, trunk_name
-from planner.training.recipe_file import load_recipe
+from planner.training.recipe_file import bundled_recipes, load_recipe
 
 PAPERS = ("none", "dae", "cascade", "hl", "ae", "pca", "squeeze")
 # Snapshots aim a little under their time, so that a budget of that many seconds buys them.
@@ -44,7 +44,9 @@ BOUNDED = {"conv-small": SHORT, "conv-medium": LONG, "interval-small": SHORT[:4]
 PHOTOS = {"conv-small": SHORT, "conv-medium": LONG[:2], "conv-large": (800, 1600)}
 STUDIES = {
     "fashion-mnist": Bundled("fashion-mnist", "l2", "1", GREY | {"lipschitz-wide": (*SHORT, *LONG[:2])}),
-    "mnist": Bundled("mnist", "l2", "1.5", GREY | {"lipschitz-dense": SHORT, "lipschitz-large": LONG[:2]}),
+    "mnist": Bundled(
+        "mnist", "l2", "1.5", GREY | {"conv-small": SHORT[1:], "lipschitz-dense": SHORT, "lipschitz-large": LONG[:2]}
+    ),
     "cifar-10": Bundled(
         "cifar-10", "l2", "0.5", PHOTOS | {"lipschitz-dense": SHORT[:3], "lipschitz-conv": (50, 100, 200, 400)}
     ),
@@ -62,9 +64,16 @@ GARMENTS = "T-shirt,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Boot"
 
 def base_recipe(study: Bundled, data: str) -> Recipe:
     classes = GARMENTS if study.data == "fashion-mnist" else None
-    name = "standard" if study.data == "fashion-mnist" or study.norm == "linf" else f"standard-{study.data}"
+    # By its path, `standard` does not turn into the data set's own recipe, whose rows need the paper's five.
+    is_plain = study.norm == "linf" or study.data == "fashion-mnist"
+    name = str(bundled_recipes()["standard" if is_plain else f"standard-{study.data}"])
     table = load_recipe(name, data=data, norm=study.norm, epsilon=study.epsilon, classes=classes).as_table()
     table["training"] |= {"adv_clf": [], "adv_ae": [], "adv_mlp": []}
+    if study.data == "cifar-10":
+        # Training and attacking the paper's VGG on 1,000 images would take two cores about four hours more.
+        table["networks"]["classifier"] = "small"
+        table["training"]["clf"] = load_recipe("standard").as_table()["training"]["clf"] | {"epochs": 3}
+        table["attacks"]["pgd"]["images"] = 1000
     table["evidence"] |= {"images": 1000} | ({"every_set_of": []} if study.norm == "linf" else {})
     return Recipe.model_validate(table | {"defenses": PAPERS if study.norm == "l2" else ["none"]})
 
