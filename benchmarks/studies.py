@@ -44,9 +44,7 @@ BOUNDED = {"conv-small": SHORT, "conv-medium": LONG, "interval-small": SHORT[:4]
 PHOTOS = {"conv-small": SHORT, "conv-medium": LONG[:2], "conv-large": (800, 1600)}
 STUDIES = {
     "fashion-mnist": Bundled("fashion-mnist", "l2", "1", GREY | {"lipschitz-wide": (*SHORT, *LONG[:2])}),
-    "mnist": Bundled(
-        "mnist", "l2", "1.5", GREY | {"conv-small": SHORT[1:], "lipschitz-dense": SHORT, "lipschitz-large": LONG[:2]}
-    ),
+    "mnist": Bundled("mnist", "l2", "1.5", GREY | {"lipschitz-dense": SHORT, "lipschitz-large": LONG[:2]}),
     "cifar-10": Bundled(
         "cifar-10", "l2", "0.5", PHOTOS | {"lipschitz-dense": SHORT[:3], "lipschitz-conv": (50, 100, 200, 400)}
     ),
@@ -73,7 +71,7 @@ def base_recipe(study: Bundled, data: str) -> Recipe:
         # Training and attacking the paper's VGG on 1,000 images would take two cores about four hours more.
         table["networks"]["classifier"] = "small"
         table["training"]["clf"] = load_recipe("standard").as_table()["training"]["clf"] | {"epochs": 3}
-        table["attacks"]["pgd"]["images"] = 1000
+        table["attacks"] = {"pgd": table["attacks"]["pgd"] | {"images": 1000}}
     table["evidence"] |= {"images": 1000} | ({"every_set_of": []} if study.norm == "linf" else {})
     return Recipe.model_validate(table | {"defenses": PAPERS if study.norm == "l2" else ["none"]})
 
