@@ -99,11 +99,15 @@ def climb(project: Project, family: str, times: tuple[int, ...], file: Path) -> 
             write_atomically(file, json.dumps([rung.model_dump() for rung in rungs]))
         trunk, pace = trained(project, family, rungs, trunk_name(family, number))
         spent += trunk
-        if rungs[number - 1].cooldown is None:
-            cooldown = round(max(AIM * seconds - spent, COOLDOWN / 2 * seconds) / pace)
+        cooldown = rungs[number - 1].cooldown or round(max(AIM * seconds - spent, COOLDOWN / 2 * seconds) / pace)
+        while True:
             rungs[number - 1] = Rung(steps=rungs[number - 1].steps, cooldown=cooldown)
             write_atomically(file, json.dumps([rung.model_dump() for rung in rungs]))
-        cooling = trained(project, family, rungs, snapshot_name(family, number))[0]
+            cooling = trained(project, family, rungs, snapshot_name(family, number))[0]
+            if spent + cooling <= seconds or spent >= AIM * seconds:
+                break
+            # The machine slowed down. Timing the same steps again until they fit would flatter their cost.
+            cooldown = max(1, int(0.98 * cooldown * (seconds - spent) / cooling))
         print(f"{snapshot_name(family, number)}: {spent + cooling:.0f} s, {1000 * pace:.0f} ms a step", flush=True)
     return rungs
 
