@@ -16,8 +16,8 @@ from planner.training.recipe_file import load_recipe
 
 IMAGES = {"fashion-mnist": (60_000, 1000), "mnist": (60_000, 1000), "cifar-10": (50_000, 600)}
 IN_L2 = list(IMAGES)
-IMAGES |= {"fashion-mnist-linf": (60_000, 1000)}
-TARGETS = {"fashion-mnist": (74, 85), "mnist": (87, None), "fashion-mnist-linf": (76, None)}
+IMAGES |= {"fashion-mnist-linf": (60_000, 1000), "cifar-10-linf": (50_000, 1000)}
+TARGETS = {"fashion-mnist": (74, 85), "mnist": (87, None), "fashion-mnist-linf": (76, None), "cifar-10-linf": (35, None)}
 PAPERS_FIVE = ["none", "dae", "cascade", "hl", "ae"]
 PAPERS_COMPONENTS = ["clf", "dae", "dae-clf", "ae"]
 COSTS = [option for name in PAPERS_COMPONENTS for option in ("--cost", f"{name}=60")]
@@ -79,7 +79,7 @@ def test_curves_span_the_budgets_and_400_seconds_reach_the_target(name):
 FLAT = pytest.mark.xfail(strict=True, reason="five points: the curve is nearly flat from 25 s on")
 
 
-@pytest.mark.parametrize("name", ["fashion-mnist", "fashion-mnist-linf", pytest.param("mnist", marks=FLAT)])
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[FLAT] * (name == "mnist")) for name in TARGETS])
 def test_a_frontier_has_six_points(name):
     assert len(frontier(Problem(load_study(name), Request()))) >= 6
 
@@ -107,6 +107,7 @@ def test_400_seconds_beat_the_papers_five_at_any_budget():
         *(["plan", "--study", "cifar-10", "--format", kind] for kind in ("text", "json", "csv", "markdown", "html")),
         *([command, "--study", "cifar-10"] for command in ("orders", "frontier", "robustness")),
         ["plan", "--study", "cifar-10", "--objective", "average", "--attack", "pgd"],
+        ["plan", "--study", "cifar-10-linf", "--objective", "certified"],
         ["plan", "--study", "paper-cifar-10", *COSTS],
     ],
     ids=" ".join,
