@@ -28,7 +28,7 @@ def norm_label(norm: Norm) -> str:
 def is_in_levels(norm: Norm, radius: float) -> bool:
     """L∞ radii are quoted in pixel levels, unless a short decimal is exact."""
     levels = LEVELS * radius
-    return norm == "linf" and round(radius, 4) != radius and abs(levels - round(levels, 2)) < 1e-9
+    return norm == "linf" and abs(radius - round(radius, 4)) > 1e-12 and abs(levels - round(levels, 2)) < 1e-9
 
 
 def radius_number(norm: Norm, radius: float) -> str:

@@ -110,3 +110,7 @@ def test_a_console_without_the_infinity_sign(folder, file_format, expected):
     command = [sys.executable, "-P", "-c", "from planner.cli import main; main()", "plan", f"--study={folder}"]
     console = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert expected in subprocess.check_output([*command, f"--format={file_format}"], env=console).decode()
+
+
+def test_a_multiple_of_a_short_decimal_stays_a_decimal():
+    assert [radius_text("linf", 3 * radius) for radius in (0.1, 8 / 255)] == ["L∞ 0.3", "L∞ 24/255"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..durations import exact_seconds
 from ..schedule_file import Step
-from ..scoring.accuracy import Accuracy
+from ..scoring.accuracy import Accuracy, basis_of
 from ..search.question import Question
 from ..search.schedule import Schedule
 from .assumptions import assumptions, small_print
@@ -113,8 +113,11 @@ def steps_sheet(schedule: Schedule, start: Path) -> Table:
         interval=worst.interval if worst else None,
     )
 
+    proofs = basis_of(question.study, "certified", (), question.radius)
+
     def row(step: Step) -> dict[str, Cell]:
         low, high = step.interval or (None, None)
+        proved_low, proved_high = proofs.interval(step.certified) or (None, None)
         return {
             **step.model_dump(include={"component", "worker", "start_seconds", "end_seconds"}),
             "added": "+".join(step.added),
@@ -126,6 +129,8 @@ def steps_sheet(schedule: Schedule, start: Path) -> Table:
             "interval_low": low,
             "interval_high": high,
             "certified": step.certified,
+            "certified_low": proved_low,
+            "certified_high": proved_high,
             **shared,
         }
 

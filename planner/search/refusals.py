@@ -44,7 +44,10 @@ def no_plan(problem: Problem) -> NothingFits:
     if search.candidates and floor:
         # Rounded down, so that it can be typed as the floor.
         highest = math.floor(100 * problem.highest_clean() + 1e-6) / 100
-        return NothingFits(f"No plan keeps {floor:.10g}% on clean images. The most on offer is {highest:.2f}%.")
+        offer = f"The most on offer is {highest:.2f}%"
+        if problem.request.objective == "certified":
+            offer += ", among the certified defenses and those of their mixes that were attacked"
+        return NothingFits(f"No plan keeps {floor:.10g}% on clean images. {offer}.")
     rows = some_of(f"{row.attack} on {'+'.join(row.targets)}" for row in problem.missing_rows(math.inf))
     return NothingFits(f"No repertoire can be scored, because not every attack aimed at it. Missing rows: {rows}.")
 

@@ -1,5 +1,6 @@
 """Planning by what is proved."""
 
+import csv
 import json
 from dataclasses import replace
 
@@ -42,6 +43,17 @@ def test_a_mixs_floor_is_the_share_of_its_proved_members(study):
     assert schedule.mix == pytest.approx({"none": 0.2, "hl": 0.8})
     assert schedule.score == schedule.certified == pytest.approx(40)
     assert 'defense "none" has no certificate' in " ".join(export(schedule, "text").split())
+
+
+def test_the_csv_has_the_interval_of_each_figure(study):
+    *_, row = csv.DictReader(export(plan(study, objective="certified"), "csv").splitlines())
+    ends = [float(row[f"{name}_{end}"]) for name in ("certified", "interval") for end in ("low", "high")]
+    assert ends == pytest.approx([40.4, 59.6, 72.2, 87.5], abs=0.05)  # Wilson's, for 50 and 81 of 100.
+
+
+def test_a_refusal_says_that_only_attacked_mixes_count():
+    with pytest.raises(NothingFits, match=r"98\.00%, among the certified defenses and those of their mixes"):
+        plan("mnist", objective="certified", min_clean=98.5)
 
 
 def test_a_defense_without_a_certificate_says_so_and_is_no_certified_plan(study):

@@ -17,7 +17,12 @@ from planner.training.recipe_file import load_recipe
 IMAGES = {"fashion-mnist": (60_000, 1000), "mnist": (60_000, 1000), "cifar-10": (50_000, 600)}
 IN_L2 = list(IMAGES)
 IMAGES |= {"fashion-mnist-linf": (60_000, 1000), "cifar-10-linf": (50_000, 1000)}
-TARGETS = {"fashion-mnist": (74, 85), "mnist": (87, None), "fashion-mnist-linf": (76, None), "cifar-10-linf": (35, None)}
+TARGETS = {
+    "fashion-mnist": (74, 85),
+    "mnist": (87, None),
+    "fashion-mnist-linf": (76, None),
+    "cifar-10-linf": (35, None),
+}
 PAPERS_FIVE = ["none", "dae", "cascade", "hl", "ae"]
 PAPERS_COMPONENTS = ["clf", "dae", "dae-clf", "ae"]
 COSTS = [option for name in PAPERS_COMPONENTS for option in ("--cost", f"{name}=60")]

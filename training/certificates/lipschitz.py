@@ -53,7 +53,7 @@ def _radii(chain: Chain, images: Array) -> Array:
 def _through(step: Step, ball: _Ball) -> _Ball:
     centre = step.apply(ball.centre)
     if isinstance(step, Kink):
-        factor = max(1, np.abs(step.slopes).max()) * (1 + step.roundings)
+        factor = step.steepest * (1 + step.roundings)
         rounding = step.roundings * np.linalg.norm(centre, axis=1) + TINY
         return _Ball(centre, factor * ball.stretch, factor * ball.error + rounding)
     # Each addition errs in proportion to its result. In any order, that is at most the sum of the positive terms or

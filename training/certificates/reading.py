@@ -1,5 +1,6 @@
 """A deployed network as plain steps in float64. Whatever is not known exactly is refused."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -62,6 +63,10 @@ class Kink:
         return np.where(values > 0, values, values * self.slopes)
 
     @property
+    def steepest(self) -> float:
+        return max(1, float(np.abs(self.slopes).max()))
+
+    @property
     def roundings(self) -> float:
         return 0 if np.isin(self.slopes, (-1, 0, 1)).all() else 2 * UNIT
 
@@ -87,13 +92,25 @@ def _chain(model: Any, _weights: bytes) -> Chain:
     steps: list[Step] = []
     shape = tuple(model.input_shape[1:])
     for layer in networks.stages_of(model):
-        if layer.compute_dtype != "float32" or getattr(layer, "data_format", "channels_last") != "channels_last":
+        # A quantised layer computes in float32 too, but its kernel is not what it multiplies by.
+        if layer.dtype_policy.name != "float32" or getattr(layer, "data_format", "channels_last") != "channels_last":
             raise PlannerError(f"no proof covers the layer {layer.name}: it must be float32, with channels last")
         steps += _steps_of(layer, shape)
         shape = tuple(layer.compute_output_shape((None, *shape))[1:])
     if not steps or not isinstance(last := steps.pop(), Affine) or len(shape) > 1 or shape[0] < 2:
         raise PlannerError("no proof covers this network: it must end in a dense layer that gives logits")
+    _require_no_overflow([*steps, last], math.prod(model.input_shape[1:]))
     return Chain(steps, last)
+
+
+def _require_no_overflow(steps: list[Step], values: int) -> None:
+    """On any image. Errors are relative to a result only while float32 can hold it."""
+    largest = np.ones((1, values))
+    for step in steps:
+        largest = step.apply_absolute(largest, 1) if isinstance(step, Affine) else largest * step.steepest
+        largest *= 1 + step.roundings
+        if largest.max() >= float(np.finfo(np.float32).max):
+            raise PlannerError("no proof covers this network: its weights are so large that float32 might overflow")
 
 
 def _steps_of(layer: Any, shape: tuple[int, ...]) -> list[Step]:

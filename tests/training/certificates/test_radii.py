@@ -133,6 +133,24 @@ def test_an_unknown_layer_gets_no_proof(certificate, make):
         certificate(chain((3,), make(), layers.Dense(2)), points(1, 3), "l2")
 
 
+@both
+def test_a_quantised_layer_gets_no_proof(certificate):
+    model = network((3,), layers.Dense(2))
+    model.layers[0].quantize("int8")
+    with pytest.raises(PlannerError, match="must be float32"):
+        certificate(model, points(1, 3), "l2")
+
+
+@both
+def test_weights_that_overflow_float32_get_no_proof(certificate):
+    model = chain((2,), *(layers.Dense(2, use_bias=False) for _ in range(3)))
+    model.set_weights([scale * np.eye(2) for scale in (1e20, 1e19, 1e-30)])
+    with pytest.raises(PlannerError, match="overflow"):
+        certificate(model, points(1, 2), "l2")
+    model.set_weights([scale * np.eye(2) for scale in (1e20, 1e17, 1e-20)])
+    assert certificate(model, np.float32([[0.2, 0.8]]), "linf") == pytest.approx(0.3, rel=0.01)
+
+
 def test_stored_radii_are_rounded_down_and_checked():
     exact = np.random.default_rng(0).random(100)
     assert (checked_radii(lambda *_: exact, None, exact, "l2", "mine") <= exact).all()

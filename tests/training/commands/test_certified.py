@@ -51,6 +51,8 @@ def test_harden_plans_by_proof_and_every_command_agrees(cli, tmp_path, monkeypat
     assert found["certified"] == pytest.approx(100 * is_proved.mean())
     assert attacked and not {*map(bytes, attacked)} & {*map(bytes, data["x_test"][is_proved])}
     cli("verify", "hardened", "--require", found["worst_case"] - 1, "--objective", "worst-case")
+    # The first few images might be easier than the rest.
+    assert "cut the attack short" in cli("verify", "hardened", "--require", 1, "--time-limit", 0.001, status=1).stderr
 
 
 def test_a_study_keeps_radii_that_no_attack_undercuts(cli, small):

@@ -154,7 +154,7 @@ class Evaluation:
             if figure is not None and figure < floor:
                 kind = "" if objective == "worst-case" else f" {objective}"
                 return f"{figure:.2f}%{kind} is below the required {floor:g}%, at {threat.title}"
-        if floor and not self.is_finished and objective != "certified":
+        if floor and not self.is_finished:
             return f"the time limit cut the attack short, so it does not show the required {floor:g}%"
         return None
 
