@@ -85,7 +85,8 @@ class DaskCluster(Executor):
             )
             # A timeout of Dask's own would cancel a transfer under way, which other tasks' results may share.
             gather = self.client.gather(future, asynchronous=True)
-            answer = asyncio.run_coroutine_threadsafe(gather, self.client.loop.asyncio_loop)
+            loop = self.client.loop.asyncio_loop  # type: ignore[union-attr]
+            answer = asyncio.run_coroutine_threadsafe(gather, loop)
             while not wait([answer], timeout=0.25).done:
                 self._running()
             return answer.result()
