@@ -43,10 +43,10 @@ def test_it_deploys_the_best_of_its_study_and_verifies_on_the_test_images(cli, f
     schedule, test = plan("out"), load_dataset(load_recipe("out/study/recipe.toml"), None).test[: found["images"]]
     assert (found["mix"], found["plan"]["score"]) == (schedule.mix, schedule.score)
     assert "held-out training images" in found["plan"]["against"]
-    assert found["worst_case"] > 45
+    assert 100 <= found["images"] <= 150 and found["worst_case"] > 45
     assert found["clean"] == pytest.approx(100 * np.mean(Deployment("out").predict(test.scaled()) == test.labels))
     again = json.loads(cli("verify", "out", "--images", len(test), "--format", "json").stdout)
-    assert again["worst_case"] == pytest.approx(found["worst_case"], abs=105 / len(test))
+    assert again["worst_case"] == pytest.approx(found["worst_case"], abs=0.7)
     assert all(words in Path("out/report.html").read_text() for words in ("Where the time went", "Threat model"))
 
 
@@ -72,6 +72,8 @@ def test_the_same_command_trains_nothing_and_a_larger_budget_goes_on(cli, found,
     before = snapshots_in("out")
     same = json.loads(cli(*COMMAND, "--budget", "5s", "--format", "json").stdout)
     assert (same["mix"], same["images"], trained_stages()) == (found["mix"], 150, set())
+    data = np.load("data.npz")
+    assert same["clean"] == pytest.approx(100 * np.mean(Deployment("out").predict(data["x_test"]) == data["y_test"]))
     cli(*COMMAND, "--budget", round(sum(same["hardening"]["seconds"].values())) + 22)
     assert before.items() < snapshots_in("out").items()
     assert not trained_stages() & before.keys()
