@@ -80,6 +80,7 @@ class ClassRecord(_Record):
     images: int
     worst_case: float | None
     interval: Interval | None
+    certified: float | None = None
     clean: float
     baseline_clean: float | None
 

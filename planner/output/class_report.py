@@ -13,11 +13,11 @@ def class_blocks(
     attacked: Mapping[str, Breakdown],
     clean: Breakdown,
     baseline: Breakdown | None = None,
-    baseline_name: str = "undefended",
+    proved: Breakdown | None = None,
 ) -> list[Block]:
     """A table, and what to read it against. `attacked` is keyed by column title. All are of the same images."""
-    plain = {f"Clean, {baseline_name} (%)": baseline} if baseline else {}
-    plain["Clean (%)"] = clean
+    columns = {"Clean, undefended (%)": baseline, "Clean (%)": clean, "Certified (%)": proved}
+    plain = {title: figures for title, figures in columns.items() if figures}
 
     def row(title: str, part: Callable[[Breakdown], Proportion]) -> list[Cell]:
         cells: list[Cell] = [title, part(clean).images, *(part(figures).percent for figures in plain.values())]

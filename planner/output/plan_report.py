@@ -28,7 +28,7 @@ def classes_of(schedule: Schedule) -> list[Block]:
     if classes is None:
         return []
     attacked = {question.worst_case_basis.title: classes.attacked} if classes.attacked else {}
-    return class_blocks(attacked, classes.clean, classes.baseline)
+    return class_blocks(attacked, classes.clean, classes.baseline, classes.proved)
 
 
 def step_blocks(
@@ -146,10 +146,12 @@ def _class_cells(schedule: Schedule) -> dict[str, Cell]:
     if classes is None or classes.attacked is None:
         return {}
     balanced, (low, high) = classes.attacked.balanced.percent, classes.attacked.balanced.interval
+    proved = classes.proved.classes if classes.proved else {}
     return {
         "balanced": balanced,
         "balanced_low": low,
         "balanced_high": high,
         "majority": classes.clean.majority,
         **{f"class_{name}": held.percent for name, held in classes.attacked.classes.items()},
+        **{f"certified_class_{name}": floor.percent for name, floor in proved.items()},
     }

@@ -69,7 +69,7 @@ def class_losses(clean: Breakdown, baseline: Breakdown) -> dict[str, float]:
 
 
 def class_records(
-    attacked: Breakdown | None, clean: Breakdown, baseline: Breakdown | None = None
+    attacked: Breakdown | None, clean: Breakdown, baseline: Breakdown | None, proved: Breakdown | None
 ) -> list[dict[str, Any]]:
     """`per_class`, as JSON has it."""
     return [
@@ -78,6 +78,7 @@ def class_records(
             "images": own.images,
             "worst_case": attacked.classes[name].percent if attacked else None,
             "interval": attacked.classes[name].interval if attacked else None,
+            "certified": proved.classes[name].percent if proved else None,
             "clean": own.percent,
             "baseline_clean": baseline.classes[name].percent if baseline else None,
         }

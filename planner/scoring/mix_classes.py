@@ -5,6 +5,7 @@ from typing import Any
 
 from ..sets import mask_of
 from ..study.model import Study
+from .certified import proved_per_image
 from .classes import Breakdown, by_class, class_losses, class_records
 from .game import Mix
 from .images import ImageGame
@@ -19,13 +20,15 @@ class ClassResults:
     """None if parts of the mix were never attacked."""
     clean: Breakdown
     baseline: Breakdown | None
+    proved: Breakdown | None
+    """None if no defense of the mix has a certificate."""
 
     @property
     def losses(self) -> dict[str, float]:
         return class_losses(self.clean, self.baseline) if self.baseline else {}
 
     def records(self) -> list[dict[str, Any]]:
-        return class_records(self.attacked, self.clean, self.baseline)
+        return class_records(self.attacked, self.clean, self.baseline, self.proved)
 
 
 def class_results(study: Study, mix: Mix, attacks: tuple[str, ...], radius: float | None) -> ClassResults | None:
@@ -44,4 +47,6 @@ def class_results(study: Study, mix: Mix, attacks: tuple[str, ...], radius: floa
     if baseline and study.defenses.mask([baseline]) in evidence.missed:
         undefended = breakdown(unattacked, {study.defenses.index(baseline): 1})
     attacked = breakdown(attacker, mix) if mask_of(mix) in attacker.sets else None
-    return ClassResults(attacked, breakdown(unattacked, mix), undefended)
+    floors = proved_per_image(evidence.certified, mix, radius)
+    proved = None if floors is None else by_class(floors, labels, study.manifest.classes)
+    return ClassResults(attacked, breakdown(unattacked, mix), undefended, proved)

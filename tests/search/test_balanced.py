@@ -101,7 +101,7 @@ def test_the_schedule_has_each_class():
     record = plan(parse_study(lopsided())).to_dict()
     assert (record["balanced"], record["certified"], record["majority"]) == (pytest.approx(45), None, 90)
     assert record["class_losses"] == {"owl": 100}
-    owl = {"class": "owl", "images": 10, "worst_case": 0, "clean": 0, "baseline_clean": 100}
+    owl = {"class": "owl", "images": 10, "worst_case": 0, "certified": None, "clean": 0, "baseline_clean": 100}
     assert record["per_class"][1] == owl | {"interval": pytest.approx([0, 27.753], abs=1e-3)}
     [*_, row] = csv.DictReader(export(plan(parse_study(lopsided())), "csv").splitlines())
     assert [float(row[key]) for key in ("balanced", "class_cat", "class_owl", "majority")] == [45, 90, 0, 90]

@@ -11,6 +11,7 @@ from studies import lopsided, write_files
 from planner import InputError, NothingFits, plan
 from planner.output.charts.evidence_data import accuracy_against_radius
 from planner.output.exports import export
+from planner.output.plan_report import classes_of
 from planner.study.folder import parse_study
 
 
@@ -49,6 +50,17 @@ def test_the_csv_has_the_interval_of_each_figure(study):
     *_, row = csv.DictReader(export(plan(study, objective="certified"), "csv").splitlines())
     ends = [float(row[f"{name}_{end}"]) for name in ("certified", "interval") for end in ("low", "high")]
     assert ends == pytest.approx([40.4, 59.6, 72.2, 87.5], abs=0.05)  # Wilson's, for 50 and 81 of 100.
+
+
+@pytest.mark.parametrize(("min_clean", "share"), [(None, 1), (92, 0.8)])
+def test_each_class_has_its_own_floor(study, min_clean, share):
+    schedule, cats = plan(study, objective="certified", min_clean=min_clean), share * 100 * 50 / 90
+    assert [entry["certified"] for entry in schedule.to_dict()["per_class"]] == pytest.approx([cats, 0])
+    *_, row = csv.DictReader(export(schedule, "csv").splitlines())
+    assert [float(row[f"certified_class_{name}"]) for name in ("cat", "owl")] == pytest.approx([cats, 0], abs=0.01)
+    table, _ = classes_of(schedule)
+    floors = [cells[table.headers.index("Certified (%)")] for cells in table.rows]
+    assert floors == pytest.approx([cats, 0, share * 50, cats / 2])
 
 
 def test_a_refusal_says_that_only_attacked_mixes_count():

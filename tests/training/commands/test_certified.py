@@ -49,6 +49,8 @@ def test_harden_plans_by_proof_and_every_command_agrees(cli, tmp_path, monkeypat
     assert "certified is below" in failed.stderr
     found = json.loads(failed.stdout)
     assert found["certified"] == pytest.approx(100 * is_proved.mean())
+    by_class = [100 * is_proved[data["y_test"] == label].mean() for label in np.unique(data["y_test"])]
+    assert [entry["certified"] for entry in found["per_class"]] == pytest.approx(by_class)
     assert attacked and not {*map(bytes, attacked)} & {*map(bytes, data["x_test"][is_proved])}
     cli("verify", "hardened", "--require", found["worst_case"] - 1, "--objective", "worst-case")
     # The first few images might be easier than the rest.

@@ -188,7 +188,7 @@ class Evaluation:
             "balanced_interval": threat.held.balanced.interval,
             "certified": threat.certified,
             "certified_interval": threat.proved and threat.proved.overall.interval,
-            "per_class": class_records(threat.held, self.unattacked, self.undefended_unattacked),
+            "per_class": class_records(threat.held, self.unattacked, self.undefended_unattacked, threat.proved),
             "retries": threat.retries,
             "undefended": threat.undefended and threat.undefended.overall.percent,
             "missed_images": threat.missed_images,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import batched
 
 import numpy as np
 
@@ -112,10 +113,11 @@ def _proof_text(found: Evaluation) -> str:
 
 def _classes(found: Evaluation) -> list[Block]:
     """Wider tables would not fit a terminal."""
-    groups = [found.threats[start : start + 2] for start in range(0, len(found.threats), 2)]
+    size = 1 if any(threat.proved for threat in found.threats) else 2
+    clean = found.unattacked, found.undefended_unattacked
     tables = [
-        class_blocks({f"{t.title} (%)": t.held for t in group}, found.unattacked, found.undefended_unattacked)
-        for group in groups
+        class_blocks({f"{threat.title} (%)": threat.held for threat in group}, *clean, group[0].proved)
+        for group in batched(found.threats, size, strict=False)
     ]
     return [*(table for table, _ in tables), tables[-1][1]]
 
