@@ -41,7 +41,7 @@ class Bundled:
 SHORT, LONG = (6, 12, 25, 50, 100), (200, 400, 800)
 GREY = {"dense": SHORT[:3], "conv-small": SHORT[2:], "conv-medium": LONG}
 BOUNDED = {"conv-small": SHORT, "conv-medium": LONG, "interval-small": SHORT[:4], "interval-large": (100, 200, 400)}
-PHOTOS = {"conv-small": SHORT, "conv-medium": LONG[:2], "conv-large": (800, 1600)}
+PHOTOS = {"conv-small": SHORT, "conv-medium": LONG, "conv-large": (1600,)}
 STUDIES = {
     "fashion-mnist": Bundled("fashion-mnist", "l2", "1", GREY | {"lipschitz-wide": (*SHORT, *LONG[:2])}),
     "mnist": Bundled("mnist", "l2", "1.5", GREY | {"lipschitz-dense": SHORT, "lipschitz-large": LONG[:2]}),
@@ -71,6 +71,7 @@ def base_recipe(study: Bundled, data: str) -> Recipe:
         # Training and attacking the paper's VGG on 1,000 images would take two cores about four hours more.
         table["networks"]["classifier"] = "small"
         table["training"]["clf"] = load_recipe("standard").as_table()["training"]["clf"] | {"epochs": 3}
+        table["training"]["ae"]["epochs"] = 2
         table["attacks"] = {"pgd": table["attacks"]["pgd"] | {"images": 1000}}
     table["evidence"] |= {"images": 1000} | ({"every_set_of": []} if study.norm == "linf" else {})
     return Recipe.model_validate(table | {"defenses": PAPERS if study.norm == "l2" else ["none"]})

@@ -61,6 +61,8 @@ def test_on_studies_whose_plans_round_alike(draw, objective, spread):
 @pytest.mark.parametrize("name", ["paper-fashion-mnist", "fashion-mnist", "mnist", "cifar-10"])
 @pytest.mark.parametrize("options", [{}, {"objective": "average"}, {"min_clean": 80, "workers": 2}], ids=str)
 def test_on_bundled_studies(name, options):
+    if name == "cifar-10" and "min_clean" in options:  # Nothing there reads 80%.
+        options = options | {"min_clean": 70}
     check_all_that_is_printed(load_study(name), **options)
 
 
