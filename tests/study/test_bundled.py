@@ -54,14 +54,13 @@ def test_a_study_was_timed_undisturbed_on_all_training_images(name):
     assert "timed_beside_other_work" not in study.manifest.provenance
 
 
-def short_of(names, **reasons):
+def short_of(names, reasons):
     """Known misses, which fail the run once they are mended."""
-    reasons = {name.replace("_", "-"): reason for name, reason in reasons.items()}
     marks = {name: pytest.mark.xfail(strict=True, reason=reason) for name, reason in reasons.items()}
     return [pytest.param(name, marks=marks.get(name, ())) for name in names]
 
 
-@pytest.mark.parametrize("name", short_of(IN_L2, cifar_10="three lack the tightening, and no set was attacked"))
+@pytest.mark.parametrize("name", short_of(IN_L2, {"cifar-10": "three lack the tightening, and no set was attacked"}))
 def test_the_papers_five_were_tightened_and_attacked_in_every_set(name):
     study = load_study(name)
     attacks = (Path(study.folder) / "attacks.csv").read_text()
@@ -97,7 +96,7 @@ def test_curves_span_the_budgets_and_400_seconds_reach_the_target(name):
     assert plan(study, 400, min_clean=min_clean).score >= best - 1e-6 >= target - 1e-6
 
 
-@pytest.mark.parametrize("name", short_of(TARGETS, mnist="five points: the curve is nearly flat from 25 s on"))
+@pytest.mark.parametrize("name", short_of(TARGETS, {"mnist": "five points: the curve is nearly flat from 25 s on"}))
 def test_a_frontier_has_six_points(name):
     assert len(frontier(Problem(load_study(name), Request()))) >= 6
 
