@@ -60,7 +60,7 @@ def short_of(names, reasons):
     return [pytest.param(name, marks=marks.get(name, ())) for name in names]
 
 
-@pytest.mark.parametrize("name", short_of(IN_L2, {"cifar-10": "three lack the tightening, and no set was attacked"}))
+@pytest.mark.parametrize("name", short_of(IN_L2, {"cifar-10": "no set was attacked"}))
 def test_the_papers_five_were_tightened_and_attacked_in_every_set(name):
     study = load_study(name)
     attacks = (Path(study.folder) / "attacks.csv").read_text()
