@@ -25,7 +25,7 @@ def describe_machine() -> Machine:
     else:
         # Without both the instructions and oneDNN, bfloat16 is many times slower than float32.
         fast_bfloat16 = bool(_BFLOAT16_FLAGS & set(cpu.get("flags", ()))) and os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1"
-    cores = f"{cpu.get('brand_raw', cpu['arch'])}, {usable_cores()} cores"
+    cores = f"{cpu.get('brand_raw', cpu['arch'])}, {usable_cores()} core{'s' * (usable_cores() > 1)}"
     return Machine(
         hardware=f"{gpus[0].get('device_name', 'GPU')}; {cores}" if gpus else cores,
         precision="mixed_bfloat16" if fast_bfloat16 else "float32",
