@@ -40,11 +40,13 @@ class Bundled:
 
 SHORT, LONG = (6, 12, 25, 50, 100), (200, 400, 800)
 GREY = {"dense": SHORT[:3], "conv-small": SHORT[2:], "conv-medium": LONG}
+# MNIST's curve does nearly all its climbing before 25 s, so that is where snapshots are worth having.
+DIGITS = GREY | {"conv-small": (9, 17, *SHORT[2:])}
 BOUNDED = {"conv-small": SHORT, "conv-medium": LONG, "interval-small": SHORT[:4], "interval-large": (100, 200, 400)}
 PHOTOS = {"conv-small": SHORT, "conv-medium": LONG, "conv-large": (1600,)}
 STUDIES = {
     "fashion-mnist": Bundled("fashion-mnist", "l2", "1", GREY | {"lipschitz-wide": (*SHORT, *LONG[:2])}),
-    "mnist": Bundled("mnist", "l2", "1.5", GREY | {"lipschitz-dense": SHORT, "lipschitz-large": LONG[:2]}),
+    "mnist": Bundled("mnist", "l2", "1.5", DIGITS | {"lipschitz-dense": SHORT, "lipschitz-large": LONG[:2]}),
     "cifar-10": Bundled(
         "cifar-10", "l2", "0.5", PHOTOS | {"lipschitz-dense": SHORT[:3], "lipschitz-conv": (50, 100, 200, 400)}
     ),

@@ -64,7 +64,7 @@ def test_each_class_has_its_own_floor(study, min_clean, share):
 
 
 def test_a_refusal_says_that_only_attacked_mixes_count():
-    with pytest.raises(NothingFits, match=r"98\.00%, among the certified defenses and those of their mixes"):
+    with pytest.raises(NothingFits, match=r"97\.60%, among the certified defenses and those of their mixes"):
         plan("mnist", objective="certified", min_clean=98.5)
 
 

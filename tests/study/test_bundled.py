@@ -96,7 +96,7 @@ def test_curves_span_the_budgets_and_400_seconds_reach_the_target(name):
     assert plan(study, 400, min_clean=min_clean).score >= best - 1e-6 >= target - 1e-6
 
 
-@pytest.mark.parametrize("name", short_of(TARGETS, {"mnist": "five points: the curve is nearly flat from 25 s on"}))
+@pytest.mark.parametrize("name", TARGETS)
 def test_a_frontier_has_six_points(name):
     assert len(frontier(Problem(load_study(name), Request()))) >= 6
 
