@@ -54,13 +54,7 @@ def test_a_study_was_timed_undisturbed_on_all_training_images(name):
     assert "timed_beside_other_work" not in study.manifest.provenance
 
 
-def short_of(names, reasons):
-    """Known misses, which fail the run once they are mended."""
-    marks = {name: pytest.mark.xfail(strict=True, reason=reason) for name, reason in reasons.items()}
-    return [pytest.param(name, marks=marks.get(name, ())) for name in names]
-
-
-@pytest.mark.parametrize("name", short_of(IN_L2, {"cifar-10": "no set was attacked"}))
+@pytest.mark.parametrize("name", IN_L2)
 def test_the_papers_five_were_tightened_and_attacked_in_every_set(name):
     study = load_study(name)
     attacks = (Path(study.folder) / "attacks.csv").read_text()
